@@ -1,0 +1,104 @@
+// What the two back ends share. A back end offers streams, memory, and two ways to run a body,
+// which is a trivially copyable functor of (block, thread): `launch` and `sum`.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <iomanip>
+#include <limits>
+#include <string>
+
+#include "stapler/core/bits.hpp"
+#include "stapler/core/error.hpp"
+
+namespace stapler {
+
+struct ContextOptions {
+  /// The CUDA device number. The CPU back end ignores it.
+  int device = 0;
+  /// The most bytes that fields and work space may take together.
+  std::size_t memory_limit = std::numeric_limits<std::size_t>::max();
+};
+
+/// Where an application's array lives, as a back end sees it.
+enum class Residence : std::uint8_t {
+  device,   ///< kernels can use it as it is
+  pinned,   ///< the copy engines can
+  pageable  ///< it has to pass through pinned memory
+};
+
+/// Counts the bytes that a back end has handed out.
+class MemoryMeter {
+ public:
+  explicit MemoryMeter(std::size_t capacity = 0) : capacity_(capacity) {}
+
+  std::size_t in_use() const { return in_use_; }
+  std::size_t peak() const { return peak_; }
+  void reset_peak() { peak_ = in_use_; }
+
+  /// Throws unless `bytes` more would fit.
+  void require(std::size_t bytes) const {
+    if (bytes > capacity_ - in_use_) throw exhausted(bytes, "");
+  }
+
+  OutOfMemory exhausted(std::size_t bytes, const char* remark) const {
+    return OutOfMemory{detail::concat("out of memory: ", size_text(bytes), " needed, with ",
+                                      size_text(in_use_), " of ", size_text(capacity_),
+                                      " in use by this context", remark)};
+  }
+
+  void add(std::size_t bytes) {
+    in_use_ += bytes;
+    peak_ = std::max(peak_, in_use_);
+  }
+  void remove(std::size_t bytes) { in_use_ -= bytes; }
+
+ private:
+  static std::string size_text(std::size_t bytes) {
+    const bool large = bytes >= 1'000'000'000;
+    return detail::concat(std::fixed, std::setprecision(1),
+                          static_cast<double>(bytes) / (large ? 1e9 : 1e6), large ? " GB" : " MB");
+  }
+
+  std::size_t capacity_;
+  std::size_t in_use_ = 0;
+  std::size_t peak_ = 0;
+};
+
+/// A store whose cache line is the first to be evicted, which leaves L2 to the neighbours that a
+/// stencil will read again.
+template <class T>
+STAPLER_HD void store_streaming(T* at, const T& value) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 16 && alignof(T) == 16) {
+    __stcs(reinterpret_cast<::int4*>(at), detail::bit_cast<::int4>(value));
+    return;
+  }
+#endif
+  *at = value;
+}
+
+/// Integer atomics commute, so kernels that use them still give the same bits on every run.
+using Counter = unsigned long long;
+
+STAPLER_HD void atomic_increment(Counter& counter) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(&counter, Counter{1});
+#else
+  __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
+#endif
+}
+
+STAPLER_HD void atomic_max(Counter& counter, Counter value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(&counter, value);
+#else
+  Counter seen = __atomic_load_n(&counter, __ATOMIC_RELAXED);
+  while (seen < value && !__atomic_compare_exchange_n(&counter, &seen, value, true,
+                                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+}  // namespace stapler

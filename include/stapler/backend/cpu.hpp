@@ -1,0 +1,79 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstring>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "stapler/backend/common.hpp"
+
+namespace stapler {
+
+/// The OpenMP back end. Blocks are shared out among the cores, and a block's threads run as a loop.
+class Cpu {
+ public:
+  static constexpr const char* name = "cpu";
+
+  /// Work on the CPU is done when its call returns, so a stream has nothing to order.
+  struct Stream {
+    static void copy(void* to, const void* from, std::size_t n) { std::memcpy(to, from, n); }
+    static void zero(void* data, std::size_t n) { std::memset(data, 0, n); }
+    static void wait_for(Stream& /*other*/) {}
+    static void synchronize() {}
+    static void drain() noexcept {}
+  };
+
+  explicit Cpu(const ContextOptions& options)
+      : memory_(std::min(options.memory_limit, static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) *
+                                                                        sysconf(_SC_PAGESIZE)))) {}
+
+  static bool available() { return true; }
+  static std::string device_name() { return "CPU"; }
+  /// The fewest blocks that keep the device busy.
+  static int processors() { return 64; }
+  static Residence locate(const void* /*data*/) { return Residence::device; }
+
+  Stream& stream() { return stream_; }
+  static Stream make_copy_stream() { return {}; }
+  MemoryMeter& memory() { return memory_; }
+
+  /// Null if there is no room.
+  static void* allocate(std::size_t bytes) { return operator new(bytes, alignment, std::nothrow); }
+  static void release(void* data) noexcept { operator delete(data, alignment); }
+  static void trim() {}
+  static void* allocate_pinned(std::size_t bytes) { return allocate(bytes); }
+  static void release_pinned(void* data) noexcept { release(data); }
+
+  template <int MaxThreads, int Resident, class Body>
+  static void launch(Stream& /*stream*/, int blocks, int threads, const Body& body) {
+#pragma omp parallel for schedule(static) if (blocks > 1)
+    for (int block = 0; block < blocks; ++block) {
+      for (int thread = 0; thread < threads; ++thread) body(block, thread);
+    }
+  }
+
+  /// The sum of body(block, thread), in an order that does not depend on the number of cores.
+  template <int Threads, int Resident, class Body>
+  auto sum(int blocks, const Body& body) {
+    using Value = decltype(body(0, 0));
+    std::vector<Value> partial(blocks);
+    launch<Threads, Resident>(stream_, blocks, Threads, [&](int block, int thread) {
+      partial[block] = partial[block] + body(block, thread);
+    });
+    // Pairwise, so that the rounding error grows only with the logarithm of the volume.
+    for (int step = 1; step < blocks; step *= 2) {
+      for (int i = 0; i + step < blocks; i += 2 * step) partial[i] = partial[i] + partial[i + step];
+    }
+    return partial.empty() ? Value{} : partial[0];
+  }
+
+ private:
+  static constexpr std::align_val_t alignment{256};
+
+  MemoryMeter memory_;
+  Stream stream_;
+};
+
+}  // namespace stapler

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstring>
+#include <string>
+
+#include "stapler/backend/common.hpp"
+#include "stapler/backend/cuda_kernels.cuh"
+
+namespace stapler {
+
+/// The CUDA back end: one GPU, one stream for kernels, and a memory pool of its own.
+class Cuda {
+ public:
+  static constexpr const char* name = "cuda";
+  using Stream = detail::CudaStream;
+
+  explicit Cuda(const ContextOptions& options)
+      : device_(existing_device(options.device)), stream_(device_, 0) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, device_};
+    cudaMemPool_t pool = nullptr;
+    detail::check(cudaMemPoolCreate(&pool, &properties), "create a memory pool");
+    pool_.reset(pool);
+    std::uint64_t keep_all = std::numeric_limits<std::uint64_t>::max();
+    detail::check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all),
+                  "configure the memory pool");
+
+    detail::check(cudaDeviceGetAttribute(&processors_, cudaDevAttrMultiProcessorCount, device_),
+                  "count the multiprocessors");
+    std::size_t free = 0;
+    std::size_t total = 0;
+    detail::check(cudaMemGetInfo(&free, &total), "read the size of its memory");
+    memory_ = MemoryMeter(std::min(options.memory_limit, total));
+    result_.reset(allocate_pinned(largest_sum));
+    if (!result_) throw OutOfMemory("out of pinned host memory");
+  }
+
+  /// Whether this machine has a GPU and a driver for it.
+  static bool available() {
+    int count = 0;
+    return succeeded(cudaGetDeviceCount(&count)) && count > 0;
+  }
+
+  std::string device_name() const {
+    cudaDeviceProp properties{};
+    detail::check(cudaGetDeviceProperties(&properties, device_), "describe the GPU");
+    return properties.name;
+  }
+
+  int processors() const { return processors_; }
+
+  Residence locate(const void* data) const {
+    cudaPointerAttributes where{};
+    detail::check(cudaPointerGetAttributes(&where, data), "locate an array");
+    if (where.type == cudaMemoryTypeUnregistered) return Residence::pageable;
+    const bool here = where.type != cudaMemoryTypeHost && where.device == device_;
+    return here ? Residence::device : Residence::pinned;
+  }
+
+  Stream& stream() { return stream_; }
+
+  /// A stream whose small kernels go ahead of the main stream's, so that copies never starve.
+  Stream make_copy_stream() const { return {device_, -1}; }
+
+  MemoryMeter& memory() { return memory_; }
+
+  /// Null if there is no room. Both calls take effect in the order of the main stream.
+  void* allocate(std::size_t bytes) {
+    void* data = nullptr;
+    const auto status = cudaMallocFromPoolAsync(&data, bytes, pool_.get(), stream_.get());
+    if (status != cudaErrorMemoryAllocation) detail::check(status, "allocate memory");
+    return succeeded(status) ? data : nullptr;
+  }
+  void release(void* data) noexcept { cudaFreeAsync(data, stream_.get()); }
+
+  /// Gives the pool's idle memory back to the driver.
+  void trim() {
+    stream_.synchronize();
+    detail::check(cudaMemPoolTrimTo(pool_.get(), 0), "trim the memory pool");
+  }
+
+  static void* allocate_pinned(std::size_t bytes) {
+    void* data = nullptr;
+    return succeeded(cudaHostAlloc(&data, bytes, cudaHostAllocPortable)) ? data : nullptr;
+  }
+  static void release_pinned(void* data) noexcept { cudaFreeHost(data); }
+
+  /// Queues body(block, thread). `Resident` blocks will fit on a multiprocessor at once.
+  template <int MaxThreads, int Resident, class Body>
+  static void launch(Stream& stream, int blocks, int threads, const Body& body) {
+    detail::launch_kernel<detail::run_body<MaxThreads, Resident, Body>>(stream, blocks, threads,
+                                                                        body);
+  }
+
+  /// The sum of body(block, thread), in a fixed order.
+  template <int Threads, int Resident, class Body>
+  auto sum(int blocks, const Body& body) {
+    using Value = decltype(body(0, 0));
+    using Gather = detail::GatherSums<Value>;
+    static_assert(sizeof(Value) <= largest_sum, "too many numbers in one sum");
+    if (blocks == 0) return Value{};
+
+    const std::size_t bytes = blocks * sizeof(Value);
+    const auto give_back = [this](Value* data) { release(data); };
+    const std::unique_ptr<Value, decltype(give_back)> sums(static_cast<Value*>(allocate(bytes)),
+                                                           give_back);
+    if (!sums) throw memory_.exhausted(bytes, "");
+    auto* result = static_cast<Value*>(result_.get());
+    detail::launch_kernel<detail::sum_body<Threads, Resident, Body, Value>>(
+        stream_, blocks, Threads, body, sums.get());
+    detail::launch_kernel<detail::sum_body<Gather::threads, 1, Gather, Value>>(
+        stream_, 1, Gather::threads, Gather{sums.get(), blocks}, result);
+    stream_.synchronize();
+    return Value(*result);
+  }
+
+ private:
+  static constexpr std::size_t largest_sum = 1024;
+
+  /// Clears an expected failure, so that the application's own checks do not find it.
+  static bool succeeded(cudaError_t status) {
+    if (status != cudaSuccess) cudaGetLastError();
+    return status == cudaSuccess;
+  }
+
+  static int existing_device(int device) {
+    int count = 0;
+    detail::check(cudaGetDeviceCount(&count), "find a GPU");
+    if (device < 0 || device >= count) {
+      throw DeviceError(detail::concat("there is no GPU ", device, ": this machine has ", count));
+    }
+    return device;
+  }
+
+  int device_;
+  int processors_ = 0;
+  Stream stream_;
+  detail::CudaOwner<cudaMemPool_t, cudaMemPoolDestroy> pool_;
+  detail::CudaOwner<void*, cudaFreeHost> result_;
+  MemoryMeter memory_;
+};
+
+}  // namespace stapler

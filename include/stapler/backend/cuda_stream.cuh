@@ -1,0 +1,75 @@
+// Checked CUDA calls, and owners for CUDA's handles.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <type_traits>
+
+#include "stapler/core/error.hpp"
+
+namespace stapler::detail {
+
+inline void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // so that the application's own checks do not find it again
+  throw DeviceError(concat("CUDA could not ", action, ": ", cudaGetErrorString(status)));
+}
+
+template <auto Destroy>
+struct CudaDeleter {
+  template <class Handle>
+  void operator()(Handle handle) const {
+    Destroy(handle);
+  }
+};
+
+template <class Handle, auto Destroy>
+using CudaOwner = std::unique_ptr<std::remove_pointer_t<Handle>, CudaDeleter<Destroy>>;
+
+/// A queue of work. It is a blocking stream, so it is ordered against the default stream, on which
+/// Thrust and most applications work.
+class CudaStream {
+ public:
+  CudaStream(int device, int priority) : device_(device) {
+    check(cudaSetDevice(device), "select the GPU");
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithPriority(&stream, cudaStreamDefault, priority), "create a stream");
+    stream_.reset(stream);
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
+    event_.reset(event);
+  }
+
+  /// The native stream. Its GPU becomes the calling thread's current one.
+  cudaStream_t get() const noexcept {
+    cudaSetDevice(device_);
+    return stream_.get();
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) const {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, get()), "copy memory");
+  }
+
+  void zero(void* data, std::size_t bytes) const {
+    check(cudaMemsetAsync(data, 0, bytes, get()), "clear memory");
+  }
+
+  /// Later work on this stream starts after all that `other` holds now.
+  void wait_for(CudaStream& other) const {
+    check(cudaEventRecord(other.event_.get(), other.get()), "record an event");
+    check(cudaStreamWaitEvent(get(), other.event_.get()), "order two streams");
+  }
+
+  void synchronize() const { check(cudaStreamSynchronize(get()), "finish its work"); }
+
+  /// As synchronize, for destructors.
+  void drain() const noexcept { cudaStreamSynchronize(get()); }
+
+ private:
+  int device_;
+  CudaOwner<cudaStream_t, cudaStreamDestroy> stream_;
+  CudaOwner<cudaEvent_t, cudaEventDestroy> event_;
+};
+
+}  // namespace stapler::detail

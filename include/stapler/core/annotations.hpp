@@ -1,0 +1,29 @@
+// Function annotations. They only say where a function may run and how it is inlined: what the
+// host compiles is the same with and without nvcc.
+#pragma once
+
+#ifdef __CUDACC__
+#define STAPLER_ANYWHERE __host__ __device__
+#else
+#define STAPLER_ANYWHERE
+#endif
+
+/// Marks a function that kernels call: it runs on either back end.
+#define STAPLER_HD STAPLER_ANYWHERE inline STAPLER_DEVICE_INLINE
+
+/// Marks a rare path of a kernel, kept out of line so that it costs the common path no registers.
+#define STAPLER_HD_COLD STAPLER_ANYWHERE inline __attribute__((cold)) STAPLER_DEVICE_NOINLINE
+
+#ifdef __CUDA_ARCH__
+#define STAPLER_DEVICE_INLINE __attribute__((always_inline))
+#define STAPLER_DEVICE_NOINLINE __attribute__((noinline))
+/// Unrolls the next loop, so that the arrays it indexes can live in registers.
+#define STAPLER_UNROLL _Pragma("unroll")
+/// Keeps the next loop rolled, so that a long body stays in the instruction cache.
+#define STAPLER_NO_UNROLL _Pragma("unroll 1")
+#else
+#define STAPLER_DEVICE_INLINE
+#define STAPLER_DEVICE_NOINLINE
+#define STAPLER_UNROLL
+#define STAPLER_NO_UNROLL
+#endif

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "stapler/core/annotations.hpp"
+
+namespace stapler {
+
+/// A fixed-size array that kernels can use. (std::array's members are host functions.)
+template <class T, int N>
+struct Array {
+  T items[N];  // NOLINT(modernize-avoid-c-arrays)
+
+  STAPLER_HD constexpr T& operator[](int i) { return items[i]; }
+  STAPLER_HD constexpr const T& operator[](int i) const { return items[i]; }
+  STAPLER_HD constexpr T* begin() { return items; }
+  STAPLER_HD constexpr T* end() { return items + N; }
+  STAPLER_HD constexpr const T* begin() const { return items; }
+  STAPLER_HD constexpr const T* end() const { return items + N; }
+
+  STAPLER_HD friend constexpr Array operator+(Array a, const Array& b) {
+    STAPLER_UNROLL
+    for (int i = 0; i < N; ++i) a[i] += b[i];
+    return a;
+  }
+
+  STAPLER_HD friend constexpr bool operator==(const Array& a, const Array& b) {
+    for (int i = 0; i < N; ++i) {
+      if (a[i] != b[i]) return false;
+    }
+    return true;
+  }
+
+  STAPLER_HD friend constexpr bool operator!=(const Array& a, const Array& b) { return !(a == b); }
+};
+
+}  // namespace stapler

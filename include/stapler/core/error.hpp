@@ -1,0 +1,58 @@
+// The exceptions. The library never exits, aborts or prints, and a context stays usable after any
+// of them except a DeviceError.
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace stapler {
+
+/// Base of everything that stapler throws.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// An argument that cannot work: absurd extents, fields of different lattices, aliased output.
+struct InvalidArgument : Error {
+  using Error::Error;
+};
+
+/// A file that cannot be read or written, or is short, corrupt or foreign.
+struct FileError : Error {
+  using Error::Error;
+};
+
+/// A file whose data do not match the checksum that it carries.
+struct ChecksumError : FileError {
+  using FileError::FileError;
+};
+
+/// Links that are not in the group that their field promises.
+struct InvalidLinks : Error {
+  using Error::Error;
+};
+
+/// An allocation that the back end, or the context's limit, has no room for.
+struct OutOfMemory : Error {
+  using Error::Error;
+};
+
+/// A failed CUDA call, or no usable GPU.
+struct DeviceError : Error {
+  using Error::Error;
+};
+
+namespace detail {
+
+/// Streams its arguments into one string, in the "C" locale whatever the application has set.
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  (text << ... << parts);
+  return text.str();
+}
+
+}  // namespace detail
+}  // namespace stapler

@@ -1,0 +1,109 @@
+// Which sites a launch visits, and in what order. The order decides what stays in the caches, and
+// no functor knows about it.
+#pragma once
+
+#include <algorithm>
+
+#include "stapler/core/divisor.hpp"
+#include "stapler/lattice/geometry.hpp"
+
+namespace stapler {
+
+/// A box of sites, which may wrap around the boundary.
+struct Region {
+  Coordinates origin;
+  Extents extents;
+
+  static Region whole(const Geometry& geometry) { return {{}, geometry.extents()}; }
+
+  /// `count` slices across direction `axis`, from coordinate `first` on.
+  static Region slices(const Geometry& geometry, int axis, int first, int count) {
+    Region region = whole(geometry);
+    region.origin[axis] = first % geometry.extent(axis);
+    region.extents[axis] = count;
+    return region;
+  }
+};
+
+/// Sites are visited tile by tile, and a tile's sites share a multiprocessor's L1. Tiles fill a
+/// column, whose cross-section in space stays in L2 while the sweep moves through time. Sizes are
+/// wishes: each becomes a nearby divisor of the extent, so no thread idles on any lattice.
+struct SiteOrder {
+  Extents tile;
+  Array<int, 3> column;
+
+  /// The order of memory: best for kernels that read no neighbours.
+  static SiteOrder natural() {
+    return {{{max_extent, 1, 1, 1}}, {{max_extent, max_extent, max_extent}}};
+  }
+};
+
+/// The map from 0 .. size() - 1 to the sites of a region: a number in mixed radix.
+class Sweep {
+ public:
+  Sweep(const Geometry& geometry, const Region& region, const SiteOrder& order)
+      : geometry_(geometry), origin_(region.origin) {
+    const Extents& n = region.extents;
+    size_ = n[0] * n[1] * n[2] * n[3];
+    if (size_ == 0) return;
+    for (int mu = 0; mu < 4; ++mu) {
+      // Short runs in x would waste cache lines, so that wish is rounded up.
+      const int tile =
+          mu == 0 ? divisor_from(n[0], order.tile[0]) : divisor_to(n[mu], order.tile[mu]);
+      const int tiles = n[mu] / tile;
+      const int column = mu == 3 ? tiles : divisor_near(tiles, order.column[mu] / tile);
+      tile_[mu] = Divisor(tile);
+      column_[mu] = Divisor(column);
+      columns_[mu] = Divisor(tiles / column);
+      tile_step_[mu] = tile;
+      column_step_[mu] = tile * column;
+    }
+  }
+
+  STAPLER_HD int size() const { return size_; }
+
+  STAPLER_HD Site site(int n) const {
+    Coordinates x{};
+    STAPLER_UNROLL
+    for (int mu = 0; mu < 4; ++mu) x[mu] = tile_[mu].pop_digit(n);
+    STAPLER_UNROLL
+    for (int mu = 0; mu < 4; ++mu) x[mu] += tile_step_[mu] * column_[mu].pop_digit(n);
+    x[2] += column_step_[2] * columns_[2].pop_digit(n);
+    x[1] += column_step_[1] * columns_[1].pop_digit(n);
+    x[0] += column_step_[0] * n;
+
+    x = x + origin_;
+    STAPLER_UNROLL
+    for (int mu = 0; mu < 4; ++mu) {
+      if (x[mu] >= geometry_.extent(mu)) x[mu] -= geometry_.extent(mu);
+    }
+    return {geometry_, x};
+  }
+
+ private:
+  static int divisor_to(int n, int wish) {
+    int d = std::clamp(wish, 1, n);
+    while (n % d != 0) --d;
+    return d;
+  }
+
+  static int divisor_from(int n, int wish) {
+    int d = std::clamp(wish, 1, n);
+    while (n % d != 0) ++d;
+    return d;
+  }
+
+  static int divisor_near(int n, int wish) {
+    const std::int64_t below = divisor_to(n, wish);
+    const std::int64_t above = divisor_from(n, wish);
+    return static_cast<int>(below * above < std::int64_t{wish} * wish ? above : below);
+  }
+
+  Geometry geometry_;
+  Coordinates origin_;
+  int size_;
+  Array<Divisor, 4> tile_, column_, columns_;
+  Extents tile_step_{}, column_step_{};
+};
+
+}  // namespace stapler
