@@ -1,0 +1,64 @@
+// A codec turns a link into the reals that are stored, and back. It knows nothing of precision,
+// layout, phases or scale. Any struct with these four members is one.
+#pragma once
+
+#include "stapler/math/su3.hpp"
+
+namespace stapler {
+namespace detail {
+
+/// The first Reals numbers of a matrix, row by row.
+template <int Reals, class T>
+STAPLER_HD Array<T, Reals> leading_reals(const Matrix<T>& m) {
+  Array<T, Reals> reals{};
+  STAPLER_UNROLL
+  for (int k = 0; k < Reals / 2; ++k) {
+    reals[2 * k] = m(k / 3, k % 3).re;
+    reals[2 * k + 1] = m(k / 3, k % 3).im;
+  }
+  return reals;
+}
+
+template <int Reals, class T>
+STAPLER_HD Matrix<T> from_leading_reals(const T* reals) {
+  Matrix<T> m{};
+  STAPLER_UNROLL
+  for (int k = 0; k < Reals / 2; ++k) m(k / 3, k % 3) = {reals[2 * k], reals[2 * k + 1]};
+  return m;
+}
+
+}  // namespace detail
+
+/// The whole matrix.
+struct Recon18 {
+  using Holds = General;
+  static constexpr int reals = 18;
+
+  template <class T>
+  STAPLER_HD static Array<T, reals> pack(const Matrix<T>& m) {
+    return detail::leading_reals<18>(m);
+  }
+
+  template <class T>
+  STAPLER_HD static Matrix<T> unpack(const Array<T, reals>& stored) {
+    return detail::from_leading_reals<18>(stored.begin());
+  }
+};
+
+/// Two rows of an SU(3) matrix.
+struct Recon12 {
+  using Holds = SU3;
+  static constexpr int reals = 12;
+
+  template <class T>
+  STAPLER_HD static Array<T, reals> pack(const Matrix<T>& m) {
+    return detail::leading_reals<12>(m);
+  }
+
+  template <class T>
+  STAPLER_HD static Matrix<T> unpack(const Array<T, reals>& stored) {
+    return with_third_row(detail::from_leading_reals<12>(stored.begin()));
+  }
+};
+
+}  // namespace stapler

@@ -1,0 +1,86 @@
+// From fields into an application's arrays.
+#pragma once
+
+#include "stapler/field/import.hpp"
+
+namespace stapler {
+namespace detail {
+
+/// Empties fields, span by span. Each span waits for what the main stream holds at its call.
+template <class Backend>
+class Exporter {
+ public:
+  explicit Exporter(const Lattice<Backend>& lattice)
+      : lattice_(lattice), pipe_(lattice, Towards::host) {}
+
+  /// take(host, chunk) gets each chunk in pinned memory, in order, laid out as an ArrayView.
+  template <class T, class View, class Take>
+  void stream(const View& in, Span sites, LinkOrder order, int rows, Take take) {
+    pipe_.for_each_chunk(sites, [&](auto& slot, Span chunk) {
+      std::byte* host = pipe_.staging(slot);
+      pack<T>(slot, in, chunk, order, rows);
+      slot.lane->stream.copy(host, slot.device.data(), sizeof(T) * 24 * rows * chunk.count);
+      slot.on_arrival = [take, host, chunk] { take(host, chunk); };
+    });
+  }
+
+  template <class T, class Field>
+  void to(const LinkArray<T>& array, const Field& field, Span sites) {
+    static_assert(!std::is_const_v<T>, "cannot export to a const array");
+    const Geometry& geometry = lattice_.geometry();
+    const Signs signs{array.phases.value_or(field.signs().phases), field.signs().hops};
+    const auto in = with_signs(field.view(), checked(signs, geometry));
+    const auto scatter = [array, geometry](const std::byte* from, Span chunk, auto copy) {
+      for (const auto& run : runs_of(array, geometry, chunk)) {
+        copy(run.data, from, run.count * sizeof(T));
+        from += run.count * sizeof(T);
+      }
+    };
+    switch (residence_of(lattice_, array)) {
+      case Residence::device:
+        copy_links(lattice_, ArrayView<T>(array, geometry), in, {SiteOrder::natural(), {}, sites});
+        break;
+      case Residence::pinned:
+        pipe_.for_each_chunk(sites, [&](auto& slot, Span chunk) {
+          pack<T>(slot, in, chunk, array.order, 3);
+          scatter(slot.device.data(), chunk,
+                  [&](auto... what) { slot.lane->stream.copy(what...); });
+        });
+        break;
+      case Residence::pageable:
+        stream<T>(in, sites, array.order, 3,
+                  [scatter](std::byte* host, Span chunk) { scatter(host, chunk, parallel_copy); });
+    }
+  }
+
+  void finish() {
+    pipe_.finish();
+    lattice_.context().synchronize();
+  }
+
+ private:
+  template <class T, class View>
+  void pack(typename Pipe<Backend>::Slot& slot, const View& in, Span chunk, LinkOrder order,
+            int rows) {
+    slot.lane->stream.wait_for(lattice_.context().backend().stream());
+    const ArrayView<T> out(reinterpret_cast<T*>(slot.device.data()), order, chunk, rows);
+    copy_links(lattice_, out, in, {SiteOrder::natural(), {}, chunk, &slot.lane->stream});
+  }
+
+  Lattice<Backend> lattice_;
+  Pipe<Backend> pipe_;
+};
+
+}  // namespace detail
+
+/// Writes a field to an array of either precision, with its signs folded in, and waits for that.
+template <class Field, class T>
+void export_links(const LinkArray<T>& array, const Field& field) {
+  const Geometry& geometry = field.lattice().geometry();
+  detail::require_disjoint(detail::checked(array, geometry), array, geometry);
+  detail::Exporter exporter(field.lattice());
+  exporter.to(array, field, {0, geometry.volume()});
+  exporter.finish();
+}
+
+}  // namespace stapler

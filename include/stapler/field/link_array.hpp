@@ -1,0 +1,142 @@
+// Describes an application's array of links. A link is 18 reals, row by row. The array may be in
+// pageable, pinned or device memory.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <iterator>
+#include <optional>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "stapler/field/phases.hpp"
+
+namespace stapler {
+
+enum class LinkOrder : std::uint8_t {
+  milc,    ///< [site][mu][18], even sites first
+  qdp,     ///< four arrays [site][18], even sites first
+  natural  ///< [t][z][y][x][mu][18], as in files; the only order for odd extents
+};
+
+/// T is float or double, const for an array that is only read. It does not own the data.
+template <class T>
+struct LinkArray {
+  static_assert(std::is_same_v<const T, const float> || std::is_same_v<const T, const double>,
+                "link arrays are made of float or double");
+
+  LinkOrder order;
+  /// Only QDP order uses more than the first.
+  Array<T*, 4> data;
+  /// The number of reals in each, where a container has told it.
+  std::array<std::optional<std::size_t>, 4> size{};
+  /// On import, the signs that the links carry: none by default. On export, the signs to fold in:
+  /// the field's by default.
+  std::optional<Phases> phases{};
+  /// On import, three for long links.
+  Hops hops = Hops::one;
+
+  LinkArray with_phases(Phases new_phases, Hops new_hops = Hops::one) const {
+    return {order, data, size, new_phases, new_hops};
+  }
+
+  int arrays() const { return order == LinkOrder::qdp ? 4 : 1; }
+  std::size_t reals_per_array(const Geometry& geometry) const {
+    return std::size_t{72} * geometry.volume() / arrays();
+  }
+};
+
+namespace detail {
+
+template <class T>
+T* raw_pointer(T* pointer) {
+  return pointer;
+}
+
+/// Thrust's device_ptr, without including Thrust.
+template <class Pointer>
+auto raw_pointer(const Pointer& pointer) -> decltype(pointer.get()) {
+  return pointer.get();
+}
+
+template <class Source>
+auto span_of(Source& source, int /*preferred*/)
+    -> decltype(std::size(source),
+                std::pair(raw_pointer(std::data(source)), std::optional<std::size_t>{})) {
+  return {raw_pointer(std::data(source)), std::size(source)};
+}
+
+template <class Source>
+auto span_of(Source& source, long /*otherwise*/) {
+  return std::pair(raw_pointer(source), std::optional<std::size_t>{});
+}
+
+template <class Source>
+auto single_array(LinkOrder order, Source& source) {
+  const auto [data, size] = span_of(source, 0);
+  return LinkArray<std::remove_pointer_t<std::decay_t<decltype(data)>>>{order, {{data}}, {{size}}};
+}
+
+template <class T>
+const LinkArray<T>& checked(const LinkArray<T>& array, const Geometry& geometry) {
+  if (array.order != LinkOrder::natural && !geometry.all_extents_even()) {
+    throw InvalidArgument(concat("MILC and QDP order need even extents, not ",
+                                 to_string(geometry.extents()), ": use natural order"));
+  }
+  const std::size_t expected = array.reals_per_array(geometry);
+  for (int i = 0; i < array.arrays(); ++i) {
+    if (array.size[i].value_or(expected) != expected) {
+      throw InvalidArgument(concat("the array has ", array.size[i].value_or(0), " reals, but a ",
+                                   to_string(geometry.extents()), " lattice needs ", expected));
+    }
+    if (!array.data[i]) throw InvalidArgument("the array is a null pointer");
+  }
+  return array;
+}
+
+/// Throws if an output array overlaps another array. The arrays of QDP order are held against each
+/// other too when both arguments are the same object.
+template <class A, class B>
+void require_disjoint(const LinkArray<A>& out, const LinkArray<B>& other,
+                      const Geometry& geometry) {
+  const std::less<const void*> before;
+  const bool same = static_cast<const void*>(&out) == &other;
+  for (int i = 0; i < out.arrays(); ++i) {
+    for (int j = 0; j < (same ? i : other.arrays()); ++j) {
+      if (before(out.data[i], other.data[j] + other.reals_per_array(geometry)) &&
+          before(other.data[j], out.data[i] + out.reals_per_array(geometry))) {
+        throw InvalidArgument("an output array aliases another array: give it memory of its own");
+      }
+    }
+  }
+}
+
+}  // namespace detail
+
+/// `source` is a pointer or a container, such as std::vector or thrust::device_vector.
+template <class Source>
+auto milc_order(Source&& source) {
+  return detail::single_array(LinkOrder::milc, source);
+}
+
+template <class Source>
+auto natural_order(Source&& source) {
+  return detail::single_array(LinkOrder::natural, source);
+}
+
+/// `sources[mu]` is a pointer or a container, for mu = 0 .. 3.
+template <class Sources>
+auto qdp_order(Sources&& sources) {
+  if constexpr (!std::is_pointer_v<std::remove_reference_t<Sources>>) {
+    if (std::size(sources) != 4) {
+      throw InvalidArgument(detail::concat("QDP order needs 4 arrays, not ", std::size(sources)));
+    }
+  }
+  auto array = detail::single_array(LinkOrder::qdp, sources[0]);
+  for (int mu = 1; mu < 4; ++mu)
+    std::tie(array.data[mu], array.size[mu]) = detail::span_of(sources[mu], 0);
+  return array;
+}
+
+}  // namespace stapler

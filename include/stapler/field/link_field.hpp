@@ -1,0 +1,105 @@
+#pragma once
+
+#include "stapler/field/link_view.hpp"
+#include "stapler/field/phases.hpp"
+#include "stapler/lattice/launch.hpp"
+
+namespace stapler {
+
+/// Asks for a field whose every link the caller is about to write.
+struct Uninitialized {};
+
+namespace detail {
+
+/// `Out` is anything with store(x, mu, matrix) and `In` anything callable as in(x, mu). Adapters on
+/// either side turn this one kernel into fills, conversions, transfers and projections.
+template <class Out, class In>
+struct CopyLinks {
+  Out out;
+  In in;
+  STAPLER_HD void operator()(Site x, int mu) const { out.store(x, mu, in(x, mu)); }
+};
+
+template <class Backend, class Out, class In>
+void copy_links(const Lattice<Backend>& lattice, const Out& out, const In& in,
+                const Launch<Backend>& how = {SiteOrder::natural()}) {
+  for_each_link<BlockShape<32, 4>>(lattice, CopyLinks<Out, In>{out, in}, how);
+}
+
+struct UnitLinks {
+  STAPLER_HD Matrix<float> operator()(Site /*x*/, int /*mu*/) const {
+    return Matrix<float>::identity();
+  }
+};
+
+}  // namespace detail
+
+/// Four matrices of `Group` (SU3, U3 or General) for each site. A field is a move-only owner;
+/// kernels hold its view().
+template <class Backend, class Stored, class GroupType>
+class LinkField {
+  static_assert(is_within<GroupType, typename Stored::Codec::Holds>,
+                "this codec cannot hold these links: Recon12 is for SU(3) alone, and U(3), fat "
+                "and long links need Recon18");
+
+ public:
+  using Storage = Stored;
+  using Real = typename Stored::Real;
+  using Group = GroupType;
+
+  LinkField(const Lattice<Backend>& lattice, Uninitialized /*tag*/)
+      : lattice_(lattice),
+        data_(lattice.context().template allocate<Real>(Layout::size(lattice.volume()))) {}
+
+  /// A field of unit matrices.
+  explicit LinkField(const Lattice<Backend>& lattice) : LinkField(lattice, Uninitialized{}) {
+    detail::copy_links(lattice_, view(), detail::UnitLinks{});
+  }
+
+  const Lattice<Backend>& lattice() const { return lattice_; }
+  std::size_t bytes() const { return Layout::size(lattice_.volume()) * sizeof(Real); }
+
+  /// The signs that export folds into the links. Import sets them and smearing passes them on.
+  Signs signs() const { return signs_; }
+
+  /// Changes what export will fold in. The stored links are bare and stay as they are.
+  void set_signs(Signs signs) { signs_ = checked(signs, lattice_.geometry()); }
+
+  LinkView<Stored, Group, Access::read_write> view() {
+    return LinkView<Stored, Group, Access::read_write>(data());
+  }
+  LinkView<Stored, Group, Access::read> view() const {
+    return LinkView<Stored, Group, Access::read>(data());
+  }
+
+ private:
+  using Layout = detail::Layout<Stored, 4>;
+
+  Real* data() const {
+    if (!data_.data()) throw InvalidArgument("this field has been moved from");
+    return data_.data();
+  }
+
+  Lattice<Backend> lattice_;
+  Buffer<Backend, Real> data_;
+  Signs signs_;
+};
+
+/// `Choice` is double, float or a Storage.
+template <class Backend, class Choice = double>
+using GaugeField = LinkField<Backend, StorageFor<Choice>, SU3>;
+template <class Backend, class Choice = double>
+using UnitaryField = LinkField<Backend, StorageFor<Choice>, U3>;
+template <class Backend, class Choice = double>
+using GeneralField = LinkField<Backend, StorageFor<Choice>, General>;
+
+/// Throws unless `out` can take the result of an operation on `in`.
+template <class Out, class In>
+void require_separate(const Out& out, const In& in) {
+  require_same_lattice(out.lattice(), in.lattice());
+  if (static_cast<const void*>(&out) == static_cast<const void*>(&in)) {
+    throw InvalidArgument("the output field aliases an input: give it a field of its own");
+  }
+}
+
+}  // namespace stapler

@@ -1,0 +1,55 @@
+// What kernels hold in place of a link field: a pointer that knows its storage.
+#pragma once
+
+#include <type_traits>
+
+#include "stapler/field/storage.hpp"
+#include "stapler/lattice/geometry.hpp"
+
+namespace stapler {
+
+enum class Access : std::uint8_t { read, read_write };
+
+template <class Stored, class GroupType, Access Mode>
+class LinkView {
+ public:
+  using Real = typename Stored::Real;
+  using Group = GroupType;
+  using Pointer = std::conditional_t<Mode == Access::read, const Real*, Real*>;
+
+  STAPLER_HD explicit LinkView(Pointer data) : data_(data) {}
+
+  /// U_mu(x)
+  STAPLER_HD Matrix<Real> operator()(Site x, int mu) const {
+    return Layout::load(data_, x.index(), mu);
+  }
+
+  /// Sets U_mu(x), from either precision. The caller vouches that the value is in the group.
+  template <class T>
+  STAPLER_HD void store(Site x, int mu, const Matrix<T>& value) const {
+    static_assert(Mode == Access::read_write, "this is the view of a const field");
+    Layout::store(data_, x.index(), mu, precision_cast<Real>(value));
+  }
+
+ private:
+  using Layout = detail::Layout<Stored, 4>;
+  Pointer data_;
+};
+
+/// Reads SU(3) links by their first two rows even where three are stored. The third row's loads
+/// are never issued, which saves a stencil a third of its traffic. Other links pass through.
+template <class View>
+struct Lean {
+  using Real = typename View::Real;
+  using Group = typename View::Group;
+  View view;
+
+  STAPLER_HD Matrix<Real> operator()(Site x, int mu) const { return known_in<Group>(view(x, mu)); }
+};
+
+template <class View>
+STAPLER_HD Lean<View> lean(const View& view) {
+  return {view};
+}
+
+}  // namespace stapler

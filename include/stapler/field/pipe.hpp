@@ -1,0 +1,115 @@
+// Moves a field between host and device in chunks, on two side streams in turn, so that one chunk
+// is reordered by a kernel, or prepared by the host, while the other is on the bus.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "stapler/lattice/launch.hpp"
+
+namespace stapler::detail {
+
+/// The two directions have lanes of their own, since the bus carries both at once.
+enum class Towards : std::uint8_t { device, host };
+
+template <class Backend>
+class Pipe {
+ public:
+  /// Large enough for the full rate of the bus, and under 10 MB. It is even, as MILC order needs.
+  static constexpr int chunk_sites = 16384;
+
+  struct Slot {
+    typename Context<Backend>::Lane* lane = nullptr;
+    Buffer<Backend, std::byte> device;
+    std::function<void()> on_arrival;
+  };
+
+  Pipe(const Lattice<Backend>& lattice, Towards towards)
+      : context_(lattice.context()),
+        first_lane_(towards == Towards::device ? 0 : 2),
+        bytes_(72 * sizeof(double) * std::min<std::int64_t>(chunk_sites, lattice.volume())) {}
+
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  Pipe(Pipe&&) = delete;
+  Pipe& operator=(Pipe&&) = delete;
+
+  /// Even when an exception unwinds, no copy outlives the memory that it touches.
+  ~Pipe() {
+    for (Slot& slot : slots_) {
+      if (slot.lane) slot.lane->stream.drain();
+    }
+  }
+
+  /// Calls move(slot, chunk) for each chunk of a span, in order.
+  template <class Move>
+  void for_each_chunk(Span sites, Move move) {
+    for (int done = 0; done < sites.count;) {
+      const Span chunk{sites.first + done, std::min(chunk_sites, sites.count - done)};
+      move(next(), chunk);
+      done += chunk.count;
+    }
+  }
+
+  /// A slot's pinned memory, once its last copy is over.
+  std::byte* staging(Slot& slot) const {
+    slot.lane->stream.synchronize();
+    if (slot.lane->staging.size() < bytes_)
+      slot.lane->staging = PinnedVector<Backend, std::byte>(bytes_);
+    return slot.lane->staging.data();
+  }
+
+  /// Later work on the main stream sees all chunks so far.
+  void join() {
+    for (Slot& slot : slots_) {
+      if (slot.lane) context_.backend().stream().wait_for(slot.lane->stream);
+    }
+  }
+
+  /// Waits for all chunks.
+  void finish() {
+    for (int i = 0; i < 2; ++i) {
+      Slot& slot = slots_[(turn_ + i) % 2];
+      if (slot.lane) slot.lane->stream.synchronize();
+      deliver(slot);
+    }
+  }
+
+ private:
+  Slot& next() {
+    Slot& slot = slots_[turn_];
+    if (!slot.lane) {
+      slot.device = context_.template allocate<std::byte>(bytes_);
+      slot.lane = &context_.lane(first_lane_ + turn_);
+      slot.lane->stream.wait_for(context_.backend().stream());
+    }
+    deliver(slot);
+    turn_ = 1 - turn_;
+    return slot;
+  }
+
+  static void deliver(Slot& slot) {
+    if (!slot.on_arrival) return;
+    slot.lane->stream.synchronize();
+    std::exchange(slot.on_arrival, nullptr)();
+  }
+
+  Context<Backend> context_;
+  int first_lane_;
+  std::size_t bytes_;
+  std::array<Slot, 2> slots_;
+  int turn_ = 0;
+};
+
+/// One core cannot copy as fast as the bus does.
+inline void parallel_copy(void* to, const void* from, std::size_t bytes) {
+  constexpr std::size_t piece = 1 << 16;
+#pragma omp parallel for schedule(static) if (bytes > 4 * piece)
+  for (std::size_t at = 0; at < bytes; at += piece) {
+    std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at,
+                std::min(piece, bytes - at));
+  }
+}
+
+}  // namespace stapler::detail

@@ -1,0 +1,112 @@
+// How links lie in memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "stapler/backend/common.hpp"
+#include "stapler/core/packet.hpp"
+#include "stapler/field/codec.hpp"
+
+namespace stapler {
+
+/// A packet type, which gives the precision and the width of loads, and a codec.
+template <class PacketType, class CodecType>
+struct Storage {
+  using Packet = PacketType;
+  using Codec = CodecType;
+  using Real = typename PacketTraits<Packet>::Real;
+};
+
+namespace detail {
+
+template <class Choice>
+struct ChooseStorage {
+  using Type = Choice;
+};
+template <>
+struct ChooseStorage<double> {
+  using Type = Storage<double2, Recon18>;
+};
+template <>
+struct ChooseStorage<float> {
+  using Type = Storage<float4, Recon18>;
+};
+
+}  // namespace detail
+
+/// Wherever a Storage is named, `double` or `float` will do: they stand for the widest packet with
+/// 18 reals.
+template <class Choice>
+using StorageFor = typename detail::ChooseStorage<Choice>::Type;
+
+/// The same packets with another codec.
+template <class Stored, class Codec = Recon18>
+using WithCodec = Storage<typename Stored::Packet, Codec>;
+
+namespace detail {
+
+/// `PerSite` matrices for each site, in blocks of 32 sites: [block][matrix][packet][site in block].
+/// A warp thus reads each packet as one contiguous run, at an offset known at compile time. Reals
+/// that do not fill a packet form a narrower last one, so nothing is padded. In a block the
+/// even-numbered sites come first, so that checkerboard kernels use whole cache lines too.
+template <class Stored, int PerSite>
+class Layout {
+  using Real = typename Stored::Real;
+  using Codec = typename Stored::Codec;
+  static constexpr int lanes = 32;
+  static constexpr int width = PacketTraits<typename Stored::Packet>::width;
+  static constexpr int packets = Codec::reals / width;
+  static constexpr int tail = Codec::reals % width;
+
+ public:
+  /// The number of reals that hold so many sites.
+  static std::size_t size(std::int64_t sites) {
+    return (sites + lanes - 1) / lanes * lanes * PerSite * Codec::reals;
+  }
+
+  STAPLER_HD static Matrix<Real> load(const Real* data, int site, int matrix) {
+    Array<Real, Codec::reals> reals;
+    for_each_packet(data, site, matrix, [&](auto count, const Real* at, int first) {
+      const auto packet = *reinterpret_cast<const Aligned<count.value>*>(at);
+      STAPLER_UNROLL
+      for (int i = 0; i < count.value; ++i) reals[first + i] = packet.reals[i];
+    });
+    return Codec::unpack(reals);
+  }
+
+  STAPLER_HD static void store(Real* data, int site, int matrix, const Matrix<Real>& value) {
+    const Array<Real, Codec::reals> reals = Codec::pack(value);
+    for_each_packet(data, site, matrix, [&](auto count, Real* at, int first) {
+      Aligned<count.value> packet;
+      STAPLER_UNROLL
+      for (int i = 0; i < count.value; ++i) packet.reals[i] = reals[first + i];
+      store_streaming(reinterpret_cast<Aligned<count.value>*>(at), packet);
+    });
+  }
+
+ private:
+  template <int Count>
+  struct alignas((Count & -Count) * sizeof(Real)) Aligned {
+    Array<Real, Count> reals;
+  };
+
+  template <class Pointer, class Visit>
+  STAPLER_HD static void for_each_packet(Pointer data, int site, int matrix, Visit visit) {
+    const unsigned block = static_cast<unsigned>(site) / lanes;
+    const unsigned lane = static_cast<unsigned>(site) % lanes / 2 + (site & 1) * (lanes / 2);
+    data += std::size_t{block * PerSite + matrix} * (lanes * Codec::reals);
+    const Pointer mine = data + lane * width;
+    STAPLER_UNROLL
+    for (int p = 0; p < packets; ++p) {
+      visit(std::integral_constant<int, width>{}, mine + p * lanes * width, p * width);
+    }
+    if constexpr (tail > 0) {
+      visit(std::integral_constant<int, tail>{}, data + packets * lanes * width + lane * tail,
+            packets * width);
+    }
+  }
+};
+
+}  // namespace detail
+}  // namespace stapler

@@ -1,0 +1,51 @@
+// Lets a kernel count the links to which something happened, and name the first.
+#pragma once
+
+#include <string>
+
+#include "stapler/lattice/lattice.hpp"
+
+namespace stapler::detail {
+
+struct Tally {
+  Counter count;
+  Counter not_first;  // the complement of the least link number, so that all zeros means none
+
+  STAPLER_HD void add(Site x, int mu) {
+    atomic_increment(count);
+    atomic_max(not_first, ~Counter{link_number(x, mu)});
+  }
+
+  /// "site (1, 0, 2, 3) in direction t"
+  std::string first(const Geometry& geometry) const {
+    const Coordinates x = geometry.coordinates(static_cast<int>(~not_first / 4));
+    return concat("site (", x[0], ", ", x[1], ", ", x[2], ", ", x[3], ") in direction ",
+                  "xyzt"[~not_first % 4]);
+  }
+};
+
+/// A struct of tallies in the back end's memory, zero at first.
+template <class Backend, class Counts>
+class DeviceCounts {
+ public:
+  explicit DeviceCounts(const Context<Backend>& context)
+      : context_(context), counts_(context.template allocate<Counts>(1)) {
+    context.backend().stream().zero(get(), sizeof(Counts));
+  }
+
+  Counts* get() const { return counts_.data(); }
+
+  /// Waits for the main stream.
+  Counts read() const {
+    Counts counts{};
+    context_.backend().stream().copy(&counts, get(), sizeof(Counts));
+    context_.synchronize();
+    return counts;
+  }
+
+ private:
+  Context<Backend> context_;
+  Buffer<Backend, Counts> counts_;
+};
+
+}  // namespace stapler::detail
