@@ -1,0 +1,81 @@
+// Averages over a field's bare links, summed in double.
+#pragma once
+
+#include "stapler/field/link_field.hpp"
+
+namespace stapler {
+
+/// Means of Re Tr P / 3.
+struct Plaquette {
+  double spatial, temporal;
+  double mean() const { return (spatial + temporal) / 2; }
+};
+
+namespace detail {
+
+template <class Links>
+struct SitePlaquettes {
+  Links u;
+
+  STAPLER_HD Array<double, 2> operator()(Site x) const {
+    Array<double, 2> sums{};
+    STAPLER_UNROLL
+    for (int mu = 0; mu < 3; ++mu) {
+      STAPLER_UNROLL
+      for (int nu = mu + 1; nu < 4; ++nu) {
+        sums[nu == 3 ? 1 : 0] += real_inner(corner(x, mu, nu), corner(x, nu, mu));
+      }
+    }
+    return sums;
+  }
+
+  STAPLER_HD auto corner(Site x, int mu, int nu) const {
+    return known_in<typename Links::Group>(u(x, mu) * u(x.hop(mu, +1), nu));
+  }
+};
+
+template <class Links>
+struct TraceAndNorm {
+  Links u;
+
+  STAPLER_HD Array<double, 2> operator()(Site x, int mu) const {
+    const auto link = precision_cast<double>(u(x, mu));
+    return {{trace(link).re, norm2(link)}};
+  }
+};
+
+struct LinkMeans {
+  double trace, norm2;
+};
+
+template <class Backend, class Links>
+LinkMeans link_means_of(const Lattice<Backend>& lattice, const Links& u) {
+  const auto sums = sum_over_links(lattice, TraceAndNorm<Links>{u}, SiteOrder::natural());
+  const double count = 12.0 * static_cast<double>(lattice.volume());
+  return {sums[0] / count, sums[1] / count};
+}
+
+}  // namespace detail
+
+template <class Field>
+Plaquette plaquette(const Field& links) {
+  using Shape = BlockShape<128, is_within<typename Field::Group, SU3> ? 3 : 2>;
+  const auto u = lean(links.view());
+  const auto sums = sum_over_sites<Shape>(links.lattice(), detail::SitePlaquettes<decltype(u)>{u});
+  const double count = 9.0 * static_cast<double>(links.lattice().volume());
+  return {sums[0] / count, sums[1] / count};
+}
+
+/// The mean of Re Tr U / 3.
+template <class Field>
+double link_trace(const Field& links) {
+  return detail::link_means_of(links.lattice(), links.view()).trace;
+}
+
+/// The mean of Tr U†U / 3.
+template <class Field>
+double link_norm2(const Field& links) {
+  return detail::link_means_of(links.lattice(), links.view()).norm2;
+}
+
+}  // namespace stapler
