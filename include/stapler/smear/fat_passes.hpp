@@ -1,0 +1,112 @@
+// The kernels of fattening. The staple is linear, so its 18 applications for each link nest
+// into 12. With a, b and c the directions other than mu:
+//
+//   T_a = S_a U
+//   G_a = c3 U + cL T_a + c5 (T_b + T_c) + c7 (S_b T_c + S_c T_b)
+//   fat = (c1 - 6 cL) U + Σ_a S_a G_a
+//
+// Without a Lepage term, the first pass stores c7 T_a + c5 U in place of T_a. The middle staples
+// then produce the c5 terms too, and the second pass need not read T at its own site.
+#pragma once
+
+#include "stapler/gauge/staple.hpp"
+#include "stapler/smear/coefficients.hpp"
+
+namespace stapler::detail {
+
+/// The coefficients in a kernel's precision.
+template <class Real>
+struct Weights {
+  explicit Weights(const PathCoefficients& c)
+      : own(static_cast<Real>(c.one_link - 6 * c.lepage)),
+        c3(static_cast<Real>(c.three_staple)),
+        c5(static_cast<Real>(c.five_staple)),
+        c7(static_cast<Real>(c.seven_staple)),
+        lepage(static_cast<Real>(c.lepage)),
+        folded(lepage == 0 && c7 != 0) {}
+
+  Real own, c3, c5, c7, lepage;
+  bool folded;
+};
+
+template <class Ring, class Links>
+struct InnerPass {
+  Ring t;
+  Links u;
+  Weights<typename Links::Real> w;
+
+  STAPLER_HD void operator()(Site x, int mu) const {
+    STAPLER_NO_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      auto value = staple(u, u, x, mu, other_direction(mu, i));
+      if (w.folded) value = w.c7 * value + w.c5 * u(x, mu);
+      t.store(x, mu, i, value);
+    }
+  }
+};
+
+template <class Ring, class Links>
+struct MiddlePass {
+  using Real = typename Links::Real;
+  Ring g, t;
+  Links u;
+  Weights<Real> w;
+
+  STAPLER_HD void operator()(Site x, int mu) const {
+    Array<Matrix<Real>, 3> sum{};
+    if (w.c7 != 0) {
+      STAPLER_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        // The two staples in one direction share their side links.
+        const int j = (i + 1) % 3;
+        const int k = (i + 2) % 3;
+        const auto both = [&](const Matrix<Real>& left, Site y, const Matrix<Real>& right) {
+          sum[j] = add_product(sum[j], left * t[k](y, mu), right);
+          sum[k] = add_product(sum[k], left * t[j](y, mu), right);
+        };
+        for_both_halves(u, x, mu, other_direction(mu, i), both);
+      }
+    }
+    auto common = w.c3 * u(x, mu);
+    if (!w.folded) {
+      STAPLER_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        const auto own = t[i](x, mu);
+        common += w.c5 * own;
+        sum[i] = w.c7 * sum[i] + (w.lepage - w.c5) * own;
+      }
+    }
+    STAPLER_UNROLL
+    for (int i = 0; i < 3; ++i) g.store(x, mu, i, sum[i] + common);
+  }
+};
+
+template <class Out, class Ring, class Links>
+struct OuterPass {
+  Out out;
+  Ring g;
+  Links u;
+  Weights<typename Links::Real> w;
+
+  STAPLER_HD void operator()(Site x, int mu) const {
+    auto sum = w.own * u(x, mu);
+    STAPLER_UNROLL
+    for (int i = 0; i < 3; ++i) sum = add_staple(sum, u, g[i], x, mu, other_direction(mu, i));
+    out.store(x, mu, sum);
+  }
+};
+
+/// All of fattening when no path is longer than three links.
+template <class Out, class Links>
+struct SinglePass {
+  Out out;
+  Links u;
+  Weights<typename Links::Real> w;
+
+  STAPLER_HD void operator()(Site x, int mu) const {
+    const auto sum = w.c3 == 0 ? Matrix<typename Links::Real>{} : w.c3 * staple_sum(u, x, mu);
+    out.store(x, mu, sum + w.own * u(x, mu));
+  }
+};
+
+}  // namespace stapler::detail

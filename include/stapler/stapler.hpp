@@ -1,0 +1,12 @@
+// The whole library. Under nvcc it includes the CUDA back end as well as the CPU's.
+#pragma once
+
+#include "stapler/backend/cpu.hpp"
+#include "stapler/gauge/heatbath.hpp"
+#include "stapler/gauge/read.hpp"
+#include "stapler/gauge/start.hpp"
+#include "stapler/gauge/write.hpp"
+#include "stapler/smear/array_links.hpp"
+#ifdef __CUDACC__
+#include "stapler/backend/cuda.cuh"
+#endif
