@@ -1,0 +1,1 @@
+stapler_program(bench stapler_driver)

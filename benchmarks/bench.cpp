@@ -1,0 +1,115 @@
+// Times the library, checks each result, and compares with QUDA where its time is known.
+#include "baseline.hpp"
+#include "link_cases.hpp"
+
+namespace {
+
+using stapler::Extents;
+
+struct Job {
+  std::vector<std::string> prefixes;
+  std::optional<Extents> extents;
+  int calls = 0;
+  int sweeps = 20;
+
+  bool selects(const std::string& name) const {
+    return prefixes.empty() ||
+           std::any_of(prefixes.begin(), prefixes.end(),
+                       [&](const std::string& prefix) { return name.rfind(prefix, 0) == 0; });
+  }
+};
+
+Extents hypercube(int n) { return {{n, n, n, n}}; }
+
+const bench::Baseline* baseline(const std::string& name, const Extents& extents) {
+  for (const auto& row : bench::baselines) {
+    if (row.name == name && hypercube(row.extent) == extents) return &row;
+  }
+  return nullptr;
+}
+
+/// Without --dim a case runs at the sizes of its baselines. One that has none runs when it is
+/// named.
+template <class Case>
+bool runs_at(const Case& which, const Extents& extents, const Job& job) {
+  if (!job.selects(which.name)) return false;
+  if (job.extents)
+    return !which.needs_even_extents || stapler::Geometry(extents).all_extents_even();
+  return baseline(which.name, extents) != nullptr ||
+         (!job.prefixes.empty() && extents == hypercube(32));
+}
+
+driver::Record row(const std::string& name, const Extents& extents, const bench::Outcome& outcome,
+                   double copy_gbs) {
+  if (!(outcome.error <= outcome.tolerance)) {
+    throw stapler::Error(stapler::detail::concat(
+        name, " on ", to_string(extents), " is wrong: its relative error is ", outcome.error));
+  }
+  const double volume = stapler::Geometry(extents).volume();
+  const double ms = outcome.timing.ms;
+  driver::Record record{{"case", name},
+                        {"dims", extents},
+                        {"ms", ms},
+                        {"first_ms", outcome.timing.first_ms},
+                        {"error", outcome.error},
+                        {"bytes", outcome.bytes_per_site * volume},
+                        {"flops", outcome.flops_per_site * volume},
+                        {"of_copy", outcome.bytes_per_site * volume * 1e-6 / ms / copy_gbs},
+                        {"peak_bytes", static_cast<std::int64_t>(outcome.timing.peak_bytes)},
+                        {"per_site", static_cast<double>(outcome.timing.peak_bytes) / volume}};
+  if (const auto* known = baseline(name, extents)) {
+    record.insert(record.end(), {{"target_ms", known->target_ms},
+                                 {"quda_ms", known->quda_ms},
+                                 {"vs_quda", known->quda_ms / ms}});
+  }
+  return record;
+}
+
+template <class Backend>
+void run(const driver::Program& program, const stapler::Context<Backend>& context, const Job& job) {
+  const auto cases = bench::link_cases<Backend>();
+  for (const std::string& prefix : job.prefixes) {
+    const auto matches = [&](const auto& which) { return which.name.rfind(prefix, 0) == 0; };
+    if (std::any_of(cases.begin(), cases.end(), matches)) continue;
+    std::string names;
+    for (const auto& which : cases) names += ' ' + which.name;
+    throw stapler::InvalidArgument(
+        stapler::detail::concat("no case begins with ", prefix, "; there are", names));
+  }
+
+  const double copy_gbs = bench::copy_rate(context);
+  std::vector<driver::Record> rows;
+  for (const Extents& extents : job.extents
+                                    ? std::vector{*job.extents}
+                                    : std::vector{hypercube(8), hypercube(16), hypercube(32)}) {
+    std::optional<bench::Harness<Backend>> harness;
+    for (const auto& which : cases) {
+      if (!runs_at(which, extents, job)) continue;
+      driver::show_progress(which.name + " on " + to_string(extents));
+      if (!harness) harness.emplace(context, extents, job.sweeps, job.calls);
+      rows.push_back(row(which.name, extents, which.run(*harness), copy_gbs));
+    }
+  }
+  if (rows.empty())
+    throw stapler::InvalidArgument("these cases use MILC order, which needs even extents");
+  program.print(
+      driver::describe(context, {{"copy_gbs", copy_gbs},
+                                 {"quda", std::string("commit 9521952 on an H100 80GB HBM3")}}),
+      rows);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  driver::Program program("bench", "Times the library and checks each result.");
+  driver::BackendChoice backend(program);
+  Job job;
+  program.option("--case", job.prefixes, "Run the cases whose names begin with one of these");
+  program.option("--dim", job.extents,
+                 "Run at this size; by default, at the sizes where QUDA was timed");
+  program.option("--niter", job.calls,
+                 "Calls in each of the five batches; 0 makes a batch last 20 ms");
+  program.option("--sweeps", job.sweeps, "Heatbath sweeps at beta = 6 that make the field");
+  return program.run(
+      argc, argv, [&] { backend.visit([&](const auto& context) { run(program, context, job); }); });
+}

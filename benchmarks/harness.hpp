@@ -1,0 +1,106 @@
+// How a benchmark case is timed.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "naive/table.hpp"
+#include "support/choices.hpp"
+
+namespace bench {
+
+struct Timing {
+  double ms;
+  double first_ms;  ///< of the first call, which loads kernels and grows the memory pool
+  std::size_t peak_bytes;
+};
+
+/// What a case found. Bytes are the least that it must move: each input and each output once.
+struct Outcome {
+  Timing timing;
+  double error, tolerance;
+  double bytes_per_site, flops_per_site;
+};
+
+/// The field that the cases of one lattice start from, and their clock.
+template <class Backend>
+class Harness {
+ public:
+  Harness(const stapler::Context<Backend>& context, const stapler::Extents& extents, int sweeps,
+          int calls)
+      : lattice_(context, extents), links_(thermalised(lattice_, sweeps)), calls_(calls) {}
+
+  const stapler::Lattice<Backend>& lattice() const { return lattice_; }
+  /// In double, on the host, so that it does not count towards a case's device memory.
+  naive::Links links() const { return std::cref(links_); }
+
+  template <class Choice>
+  auto gauge() const {
+    return stapler::import_gauge<Choice>(lattice_, stapler::natural_order(links_.reals));
+  }
+
+  /// The median of five batches, by the host's clock, with everything that a caller waits for. A
+  /// pause comes first, so that a case does not inherit the power draw of the one before.
+  template <class Work>
+  Timing time(Work work) const {
+    const auto& context = lattice_.context();
+    const auto batch = [&](int calls) {
+      context.synchronize();
+      const driver::Stopwatch clock;
+      for (int i = 0; i < calls; ++i) work();
+      context.synchronize();
+      return 1e3 * clock.seconds() / calls;
+    };
+    context.synchronize();
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    context.memory().reset_peak();
+    const double first = batch(1);
+    constexpr double batch_ms = 20;
+    const int calls = calls_ > 0 ? calls_ : static_cast<int>(batch_ms / batch(1)) + 1;
+    std::array<double, 5> times{};
+    for (double& ms : times) ms = batch(calls);
+    std::sort(times.begin(), times.end());
+    return {times[2], first, context.memory().peak()};
+  }
+
+ private:
+  static naive::Table thermalised(const stapler::Lattice<Backend>& lattice, int sweeps) {
+    auto gauge = stapler::cold_start<double>(lattice);
+    stapler::Heatbath heatbath({6.0});
+    for (int i = 0; i < sweeps; ++i) heatbath.sweep(gauge);
+    return naive::table_of(gauge);
+  }
+
+  stapler::Lattice<Backend> lattice_;
+  naive::Table links_;
+  int calls_;
+};
+
+/// Bytes read plus bytes written in a large copy, in GB/s.
+template <class Backend>
+double copy_rate(const stapler::Context<Backend>& context) {
+  constexpr bool cpu = std::is_same_v<Backend, stapler::Cpu>;
+  constexpr std::size_t bytes = std::size_t{1} << (cpu ? 28 : 30);
+  const auto buffer = context.template allocate<std::byte>(2 * bytes);
+  auto& stream = context.backend().stream();
+  stream.zero(buffer.data(), 2 * bytes);
+  double best = 0;
+  for (int batch = 0; batch < 3; ++batch) {
+    constexpr int copies = cpu ? 1 : 10;
+    context.synchronize();
+    const driver::Stopwatch clock;
+    for (int i = 0; i < copies; ++i) {
+      if constexpr (cpu) {
+        stapler::detail::parallel_copy(buffer.data() + bytes, buffer.data(), bytes);
+      } else {
+        stream.copy(buffer.data() + bytes, buffer.data(), bytes);
+      }
+    }
+    context.synchronize();
+    best = std::max(best, 2e-9 * bytes * copies / clock.seconds());
+  }
+  return best;
+}
+
+}  // namespace bench

@@ -1,0 +1,50 @@
+# How stapler's own programs are compiled. Users of the library need none of this.
+option(STAPLER_CUDA "Compile for the GPU if nvcc is found" ON)
+option(STAPLER_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(STAPLER_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+
+set(STAPLER_HAS_CUDA OFF)
+if(STAPLER_CUDA AND CMAKE_CUDA_COMPILER)
+  set(STAPLER_HAS_CUDA ON)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # This machine's GPU, or an H100 if it has none.
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE capability ERROR_QUIET)
+    set(architecture 90)
+    if(capability MATCHES "^([0-9]+)\\.([0-9])")
+      set(architecture ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
+    endif()
+    set(CMAKE_CUDA_ARCHITECTURES ${architecture} CACHE STRING "CUDA architectures")
+  endif()
+  enable_language(CUDA)
+  message(STATUS "stapler: building for the CPU and for CUDA ${CMAKE_CUDA_ARCHITECTURES}")
+else()
+  message(STATUS "stapler: building for the CPU alone")
+endif()
+
+set(warnings -Wall -Wextra -Wshadow)
+if(STAPLER_WERROR)
+  list(APPEND warnings -Werror)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+endif()
+list(JOIN warnings "," host_warnings)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
+                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")
+
+# A program of one source file, which nvcc compiles with both back ends if it is there.
+function(stapler_program name)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE stapler::stapler ${ARGN})
+  if(STAPLER_HAS_CUDA)
+    set_source_files_properties(${name}.cpp PROPERTIES LANGUAGE CUDA)
+  endif()
+endfunction()

@@ -1,0 +1,157 @@
+// Runs the example programs as a user's script would, on the back end that they choose.
+#include <sys/wait.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "support/catch.hpp"
+
+using nlohmann::json;
+
+bool backend_available() { return true; }
+
+namespace {
+
+struct Run {
+  int status;
+  std::string out, err;
+};
+
+/// The command's program is found in the build tree that holds this one.
+Run run(const std::string& command) {
+  const test::Scratch scratch;
+  const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const std::string folder = command.rfind("bench", 0) == 0 ? "benchmarks" : "examples";
+  const std::string line = "'" + (build / folder).string() + "'/" + command + " >" +
+                           scratch / "out" + " 2>" + scratch / "err";
+  const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
+  return {WEXITSTATUS(status), test::load(scratch / "out"), test::load(scratch / "err")};
+}
+
+json run_json(const std::string& command) {
+  const Run result = run(command + " --json");
+  INFO(command << '\n' << result.err);
+  REQUIRE(result.status == 0);
+  CHECK(result.err.empty());
+  return json::parse(result.out);
+}
+
+void check_fails(const std::string& command, const std::string& words) {
+  const Run result = run(command);
+  INFO(command << '\n' << result.err);
+  CHECK((result.status == 1 || result.status == 2));
+  CHECK(result.out.empty());
+  CHECK(result.err.find('\n') + 1 == result.err.size());
+  CHECK(result.err.find(words) != std::string::npos);
+}
+
+double difference(const json& a, const json& b) {
+  return std::fabs(a.get<double>() - b.get<double>());
+}
+
+}  // namespace
+
+TEST_CASE("a field goes from generate through gauge_convert to fat_links") {
+  const test::Scratch scratch;
+  const json made =
+      run_json("generate --dim 4 2 6 4 --beta 5.9 --sweeps 3 --seed 7 --out " + scratch / "a");
+  REQUIRE(made["plaquette"].size() == 3);
+  run_json("gauge_convert " + scratch / "a " + scratch / "b --format nersc");
+  run_json("gauge_convert " + scratch / "b " + scratch / "c");
+  CHECK(test::load(scratch / "a") == test::load(scratch / "c"));
+
+  const json info = run_json("gauge_info " + scratch / "b");
+  CHECK(info["format"] == "nersc");
+  CHECK(info["dims"] == json{4, 2, 6, 4});
+  CHECK(info["checksum"] == "ok");
+  CHECK(difference(info["plaquette"], made["plaquette"][2]) < 1e-14);
+
+  const std::string smear = "fat_links --verify --gauge " + scratch / "b";
+  const json links =
+      run_json(smear + " --out-fat " + scratch / "fat --out-long " + scratch / "long");
+  CHECK(links["failures"] == 0);
+  CHECK(difference(links["long_norm2"], 1.0 / 576) < 1e-16);
+  CHECK(difference(run_json("gauge_info " + scratch / "fat")["plaquette"], links["fat_plaquette"]) <
+        1e-14);
+  for (const char* way : {" --gauge-order milc", " --gauge-order qdp --recon 12", " --prec single",
+                          " --svd always"}) {
+    CHECK(difference(run_json(smear + way)["fat_norm2"], links["fat_norm2"]) < 1e-6);
+  }
+}
+
+TEST_CASE("fat_links verifies every action, on odd extents too") {
+  for (const char* action : {"--action asqtad --u0 0.9", "--action fat7", "--naik-epsilon -0.2",
+                             "--coeff 0.5 -0.1 0.2 0 -0.01 -0.3"}) {
+    CHECK(run_json(std::string("fat_links --verify --recon 12 --dim 3 5 2 4 ") + action)["error"] <
+          1e-13);
+  }
+}
+
+TEST_CASE("bench checks its cases") {
+  const json report =
+      run_json("bench --dim 4 2 4 6 --niter 1 --sweeps 2 --case fat. hisq.double heatbath");
+  CHECK(report["copy_gbs"] > 0);
+  REQUIRE(report["results"].size() == 4);
+  CHECK(report["results"][0]["case"] == "fat.double");
+  CHECK(report["results"][0]["error"] < 1e-13);
+}
+
+TEST_CASE("a failure is one line that names the cause") {
+  const test::Scratch scratch;
+  test::save(scratch / "text", "hello, world");
+  check_fails("gauge_info " + scratch / "text", "not a gauge file");
+  check_fails("gauge_info", "FILE");
+  check_fails("gauge_convert " + scratch / "text " + scratch / "./text", "named twice");
+  check_fails("generate --dim 4 4 4 0", "absurd extents");
+  check_fails("generate --dim 200 200 200 200", "out of memory");
+  check_fails("generate --sweeps -1", "--sweeps");
+  check_fails("generate --sweeps 100000000 --out " + scratch / "no/folder", "cannot write");
+  check_fails("fat_links --coeff 1 2 3", "six numbers");
+  check_fails("fat_links --action asqtad --naik-epsilon 0.1", "--naik-epsilon");
+  check_fails("fat_links --max-error 0 --dim 2 2 2 2", "unitarization failed");
+  check_fails("fat_links --prec half", "--prec");
+  check_fails("bench --case nothing", "fat.double");
+  CHECK(test::load(scratch / "text") == "hello, world");
+}
+
+TEST_CASE("gauge_info agrees with other programs on their files", "[reference]") {
+  const auto data = test::reference_data();
+  if (!data) return;
+  const json files = json::parse(test::load(*data / "gauge_files.json"));
+  for (const auto& [name, known] : files.items()) {
+    INFO(name);
+    std::string command = "gauge_info " + (*data / "gauge" / name).string();
+    std::string checksum = known.contains("checksum_stored") ? "ok" : "absent";
+    if (known.contains("dims_not_in_file")) {
+      check_fails(command, "dimensions");
+      command += " --dim";
+      for (const auto& extent : known["dims"]) command += ' ' + extent.dump();
+    }
+    if (!known.value("checksum_ok", true)) {
+      check_fails(command, "wrong checksum");
+      command += " --bad-checksum proceed";
+      checksum = "wrong";
+    }
+    const json info = run_json(command);
+    CHECK(info["dims"] == known["dims"]);
+    CHECK(info["checksum"] == checksum);
+    CHECK(difference(info["plaquette"], known["plaquette"]) < 1e-13);
+    CHECK(difference(info["plaquette_space"], known["plaquette_spatial"]) < 1e-13);
+    CHECK(difference(info["link_trace"], known["link_trace"]) < 1e-13);
+  }
+}
+
+TEST_CASE("fat_links agrees with MILC", "[reference]") {
+  const auto data = test::reference_data();
+  if (!data) return;
+  const json milc = json::parse(test::load(*data / "milc_links_force.json"));
+  for (const auto& known : milc["links"]) {
+    const json links =
+        run_json("fat_links --gauge " + (*data / "gauge/lat.sample.").string() +
+                 known["lattice"].get<std::string>() + " --action " + known["action"].dump() +
+                 " --u0 " + known.value("u0", json(1)).dump() + " --naik-epsilon " +
+                 known.value("naik_epsilon", json(0)).dump());
+    for (const char* key : {"fat_norm2", "long_norm2", "fat_plaquette"})
+      CHECK(difference(links[key], known[key]) < 1e-13);
+  }
+}
