@@ -115,6 +115,27 @@ Outcome host_to_host(const Harness<Backend>& h) {
           fat_flops + long_flops + (Kind == Levels::hisq ? fat_flops + unitarize_flops : 0)};
 }
 
+/// The floor of the host-to-host cases: bare copies of one field up and two down, all at once.
+template <class Backend>
+Outcome bus(const Harness<Backend>& h) {
+  const auto& context = h.lattice().context();
+  const std::size_t size = 72 * h.lattice().volume();
+  const std::size_t bytes = size * sizeof(double);
+  stapler::PinnedVector<Backend, double> host(3 * size);
+  std::fill(host.begin(), host.end(), 1.0);
+  const auto device = context.template allocate<double>(3 * size);
+  auto& down = context.backend().stream();
+  auto& up = context.lane(0).stream;
+  down.zero(device.data(), 3 * bytes);
+  const Timing timing = h.time([&] {
+    up.copy(device.data(), host.data(), bytes);
+    down.copy(host.data() + size, device.data() + size, 2 * bytes);
+    up.synchronize();
+  });
+  return {timing, *std::max_element(host.begin() + size, host.end()), 0, site_bytes<double>(3 * 18),
+          0};
+}
+
 enum class Way : std::uint8_t { in, out };
 
 template <Way Direction, class Backend, class T>
@@ -200,6 +221,7 @@ std::vector<Case<Backend>> link_cases() {
           {"fat_host.double", host_to_host<Levels::one, Pinned>, true},
           {"plaquette.double", plaquette},
           {"heatbath.double", heatbath},
+          {"host.bus", bus},
           {"host.asqtad.pageable", host_to_host<Levels::one, Pageable>, true},
           {"host.hisq.pinned", host_to_host<Levels::hisq, Pinned>, true},
           {"host.hisq.pageable", host_to_host<Levels::hisq, Pageable>, true},

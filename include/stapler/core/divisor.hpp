@@ -17,6 +17,8 @@ class Divisor {
     factor_ = static_cast<std::uint32_t>(((std::uint64_t{1} << shift_) + value - 1) / value);
   }
 
+  STAPLER_HD int value() const { return value_; }
+
   STAPLER_HD int quotient(int n) const {
     return static_cast<int>((std::uint64_t{factor_} * static_cast<std::uint32_t>(n)) >> shift_);
   }

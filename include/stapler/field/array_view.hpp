@@ -51,8 +51,15 @@ class ArrayView {
     T* reals = at(x, mu);
     const auto values = leading_reals<18>(precision_cast<T>(link));
     STAPLER_UNROLL
-    for (int k = 0; k < 18; ++k) {
-      if (k < 6 * rows_) reals[k] = values[k];
+    for (int k = 0; k < 18; k += 2) {
+      if (k >= 6 * rows_) break;
+      // A store costs the same at any width, so pairs are twice as fast where alignment allows.
+      if (reinterpret_cast<std::uintptr_t>(reals) % sizeof(Packet2<T>) == 0) {
+        *reinterpret_cast<Packet2<T>*>(reals + k) = {values[k], values[k + 1]};
+      } else {
+        reals[k] = values[k];
+        reals[k + 1] = values[k + 1];
+      }
     }
   }
 

@@ -16,7 +16,7 @@ class Exporter {
   /// take(host, chunk) gets each chunk in pinned memory, in order, laid out as an ArrayView.
   template <class T, class View, class Take>
   void stream(const View& in, Span sites, LinkOrder order, int rows, Take take) {
-    pipe_.for_each_chunk(sites, [&](auto& slot, Span chunk) {
+    pipe_.for_each_chunk(sites, Pipe<Backend>::staged_sites, [&](auto& slot, Span chunk) {
       std::byte* host = pipe_.staging(slot);
       pack<T>(slot, in, chunk, order, rows);
       slot.lane->stream.copy(host, slot.device.data(), sizeof(T) * 24 * rows * chunk.count);
@@ -41,7 +41,7 @@ class Exporter {
         copy_links(lattice_, ArrayView<T>(array, geometry), in, {SiteOrder::natural(), {}, sites});
         break;
       case Residence::pinned:
-        pipe_.for_each_chunk(sites, [&](auto& slot, Span chunk) {
+        pipe_.for_each_chunk(sites, Pipe<Backend>::direct_sites, [&](auto& slot, Span chunk) {
           pack<T>(slot, in, chunk, array.order, 3);
           scatter(slot.device.data(), chunk,
                   [&](auto... what) { slot.lane->stream.copy(what...); });
@@ -77,7 +77,8 @@ class Exporter {
 template <class Field, class T>
 void export_links(const LinkArray<T>& array, const Field& field) {
   const Geometry& geometry = field.lattice().geometry();
-  detail::require_disjoint(detail::checked(array, geometry), array, geometry);
+  detail::require_fit(array, geometry);
+  detail::require_disjoint(array, array, geometry);
   detail::Exporter exporter(field.lattice());
   exporter.to(array, field, {0, geometry.volume()});
   exporter.finish();

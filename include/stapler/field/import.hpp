@@ -35,7 +35,7 @@ class Importer {
   /// fill(host, chunk) writes each chunk to pinned memory, laid out as an ArrayView.
   template <class T, class Fill>
   void stream(Span sites, LinkOrder order, int rows, Fill fill) {
-    pipe_.for_each_chunk(sites, [&](auto& slot, Span chunk) {
+    pipe_.for_each_chunk(sites, Pipe<Backend>::staged_sites, [&](auto& slot, Span chunk) {
       std::byte* host = pipe_.staging(slot);
       fill(host, chunk);
       slot.lane->stream.copy(slot.device.data(), host, sizeof(T) * 24 * rows * chunk.count);
@@ -60,7 +60,7 @@ class Importer {
         break;
       }
       case Residence::pinned:
-        pipe_.for_each_chunk(sites, [&](auto& slot, Span chunk) {
+        pipe_.for_each_chunk(sites, Pipe<Backend>::direct_sites, [&](auto& slot, Span chunk) {
           gather(slot.device.data(), chunk, [&](auto... what) { slot.lane->stream.copy(what...); });
           unpack<T>(slot, chunk, array.order, 3);
         });
@@ -82,6 +82,7 @@ class Importer {
   /// Waits for all sites, and throws if a link was not in the group.
   void finish(const std::string& source = "the array") {
     join();
+    refused_.close();
     const Tally refused = refused_.read();
     if (refused.count == 0) return;
     throw InvalidLinks(concat(source, " has ", refused.count, " link(s) that are not ",
@@ -114,7 +115,7 @@ Signs signs_of(const LinkArray<T>& array) {
 /// group are refused, and rounding errors such as those of a widened float are removed.
 template <class Choice = double, class Group = General, class Backend, class T>
 auto import_links(const Lattice<Backend>& lattice, const LinkArray<T>& array) {
-  detail::checked(array, lattice.geometry());
+  detail::require_fit(array, lattice.geometry());
   LinkField<Backend, StorageFor<Choice>, Group> field(lattice, Uninitialized{});
   detail::Importer importer(field, detail::signs_of(array));
   importer.from(array, {0, lattice.geometry().volume()});

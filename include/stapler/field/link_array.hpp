@@ -79,7 +79,7 @@ auto single_array(LinkOrder order, Source& source) {
 }
 
 template <class T>
-const LinkArray<T>& checked(const LinkArray<T>& array, const Geometry& geometry) {
+void require_fit(const LinkArray<T>& array, const Geometry& geometry) {
   if (array.order != LinkOrder::natural && !geometry.all_extents_even()) {
     throw InvalidArgument(concat("MILC and QDP order need even extents, not ",
                                  to_string(geometry.extents()), ": use natural order"));
@@ -92,7 +92,6 @@ const LinkArray<T>& checked(const LinkArray<T>& array, const Geometry& geometry)
     }
     if (!array.data[i]) throw InvalidArgument("the array is a null pointer");
   }
-  return array;
 }
 
 /// Throws if an output array overlaps another array. The arrays of QDP order are held against each
@@ -100,7 +99,7 @@ const LinkArray<T>& checked(const LinkArray<T>& array, const Geometry& geometry)
 template <class A, class B>
 void require_disjoint(const LinkArray<A>& out, const LinkArray<B>& other,
                       const Geometry& geometry) {
-  const std::less<const void*> before;
+  const auto before = [](const void* a, const void* b) { return std::less<>()(a, b); };
   const bool same = static_cast<const void*>(&out) == &other;
   for (int i = 0; i < out.arrays(); ++i) {
     for (int j = 0; j < (same ? i : other.arrays()); ++j) {

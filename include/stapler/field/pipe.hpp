@@ -16,8 +16,10 @@ enum class Towards : std::uint8_t { device, host };
 template <class Backend>
 class Pipe {
  public:
-  /// Large enough for the full rate of the bus, and under 10 MB. It is even, as MILC order needs.
-  static constexpr int chunk_sites = 16384;
+  /// Sites in a chunk: even numbers, as MILC order needs. Each copy costs a few microseconds, so
+  /// large chunks are faster, but those that pass through pinned memory of ours stay under 10 MB.
+  static constexpr int direct_sites = 32768;
+  static constexpr int staged_sites = 16384;
 
   struct Slot {
     typename Context<Backend>::Lane* lane = nullptr;
@@ -28,7 +30,7 @@ class Pipe {
   Pipe(const Lattice<Backend>& lattice, Towards towards)
       : context_(lattice.context()),
         first_lane_(towards == Towards::device ? 0 : 2),
-        bytes_(72 * sizeof(double) * std::min<std::int64_t>(chunk_sites, lattice.volume())) {}
+        volume_(lattice.geometry().volume()) {}
 
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;
@@ -44,7 +46,7 @@ class Pipe {
 
   /// Calls move(slot, chunk) for each chunk of a span, in order.
   template <class Move>
-  void for_each_chunk(Span sites, Move move) {
+  void for_each_chunk(Span sites, int chunk_sites, Move move) {
     for (int done = 0; done < sites.count;) {
       const Span chunk{sites.first + done, std::min(chunk_sites, sites.count - done)};
       move(next(), chunk);
@@ -55,8 +57,8 @@ class Pipe {
   /// A slot's pinned memory, once its last copy is over.
   std::byte* staging(Slot& slot) const {
     slot.lane->stream.synchronize();
-    if (slot.lane->staging.size() < bytes_)
-      slot.lane->staging = PinnedVector<Backend, std::byte>(bytes_);
+    if (slot.lane->staging.size() < bytes(staged_sites))
+      slot.lane->staging = PinnedVector<Backend, std::byte>(bytes(staged_sites));
     return slot.lane->staging.data();
   }
 
@@ -77,10 +79,12 @@ class Pipe {
   }
 
  private:
+  std::size_t bytes(int sites) const { return 72 * sizeof(double) * std::min(sites, volume_); }
+
   Slot& next() {
     Slot& slot = slots_[turn_];
     if (!slot.lane) {
-      slot.device = context_.template allocate<std::byte>(bytes_);
+      slot.device = context_.template allocate<std::byte>(bytes(direct_sites));
       slot.lane = &context_.lane(first_lane_ + turn_);
       slot.lane->stream.wait_for(context_.backend().stream());
     }
@@ -97,7 +101,7 @@ class Pipe {
 
   Context<Backend> context_;
   int first_lane_;
-  std::size_t bytes_;
+  int volume_;
   std::array<Slot, 2> slots_;
   int turn_ = 0;
 };

@@ -60,6 +60,9 @@ class Layout {
   static constexpr int tail = Codec::reals % width;
 
  public:
+  /// From a site's matrix to its next one.
+  static constexpr int matrix_reals = lanes * Codec::reals;
+
   /// The number of reals that hold so many sites.
   static std::size_t size(std::int64_t sites) {
     return (sites + lanes - 1) / lanes * lanes * PerSite * Codec::reals;
@@ -91,19 +94,28 @@ class Layout {
     Array<Real, Count> reals;
   };
 
+  /// Written in bytes so that it compiles to one wide multiply-add. Single-precision stencils are
+  /// bound by their count of instructions.
+  template <int Step, class Pointer>
+  STAPLER_HD static Pointer advanced(Pointer data, int steps) {
+    using Bytes = std::conditional_t<std::is_same_v<Pointer, Real*>, char*, const char*>;
+    return reinterpret_cast<Pointer>(reinterpret_cast<Bytes>(data) +
+                                     std::int64_t{steps} * (Step * int{sizeof(Real)}));
+  }
+
   template <class Pointer, class Visit>
   STAPLER_HD static void for_each_packet(Pointer data, int site, int matrix, Visit visit) {
     const unsigned block = static_cast<unsigned>(site) / lanes;
-    const unsigned lane = static_cast<unsigned>(site) % lanes / 2 + (site & 1) * (lanes / 2);
-    data += std::size_t{block * PerSite + matrix} * (lanes * Codec::reals);
-    const Pointer mine = data + lane * width;
+    const int lane = (site >> 1 & 15) | (site << 4 & 16);
+    const Pointer start = advanced<PerSite * matrix_reals>(data, static_cast<int>(block));
+    const Pointer mine = advanced<width>(start, matrix * (matrix_reals / width) + lane);
     STAPLER_UNROLL
     for (int p = 0; p < packets; ++p) {
       visit(std::integral_constant<int, width>{}, mine + p * lanes * width, p * width);
     }
     if constexpr (tail > 0) {
-      visit(std::integral_constant<int, tail>{}, data + packets * lanes * width + lane * tail,
-            packets * width);
+      visit(std::integral_constant<int, tail>{},
+            advanced<tail - width>(mine, lane) + packets * lanes * width, packets * width);
     }
   }
 };

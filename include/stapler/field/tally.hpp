@@ -35,15 +35,19 @@ class DeviceCounts {
 
   Counts* get() const { return counts_.data(); }
 
-  /// Waits for the main stream.
+  /// Call it after the last kernel that counts. read() does not wait for any queued later.
+  void close() const { side_stream().wait_for(context_.backend().stream()); }
+
   Counts read() const {
     Counts counts{};
-    context_.backend().stream().copy(&counts, get(), sizeof(Counts));
-    context_.synchronize();
+    side_stream().copy(&counts, get(), sizeof(Counts));
+    side_stream().synchronize();
     return counts;
   }
 
  private:
+  auto& side_stream() const { return context_.lane(0).stream; }
+
   Context<Backend> context_;
   Buffer<Backend, Counts> counts_;
 };

@@ -65,28 +65,27 @@ class Geometry {
   int volume_;
 };
 
-/// A site, as a kernel sees it. Directions may be run-time values at no cost in registers, because
-/// the coordinates share one word.
+/// A site, as a kernel sees it. Directions may be run-time values: coordinates are picked by
+/// comparison, never by indexing, so they stay in registers.
 class Site {
  public:
-  STAPLER_HD Site(const Geometry& geometry, const Coordinates& x) : geometry_(&geometry) {
-    STAPLER_UNROLL
-    for (int mu = 0; mu < 4; ++mu) {
-      coordinates_ |= static_cast<std::uint64_t>(x[mu]) << (16 * mu);
-      index_ += x[mu] * geometry.stride(mu);
-    }
-  }
+  STAPLER_HD Site(const Geometry& geometry, const Coordinates& x)
+      : geometry_(&geometry),
+        x_(x),
+        index_(x[0] + x[1] * geometry.stride(1) + x[2] * geometry.stride(2) +
+               x[3] * geometry.stride(3)) {}
 
   /// The coordinate in direction mu.
   STAPLER_HD int operator[](int mu) const {
-    return static_cast<int>(coordinates_ >> (16 * mu)) & 0xffff;
+    const int x = x_[0], y = x_[1], z = x_[2], t = x_[3];
+    return mu == 0 ? x : mu == 1 ? y : mu == 2 ? z : t;
   }
 
   /// The place in natural order, x + Nx (y + Ny (z + Nz t)).
   STAPLER_HD int index() const { return index_; }
 
   /// 0 if x + y + z + t is even, else 1.
-  STAPLER_HD int parity() const { return ((*this)[0] + (*this)[1] + (*this)[2] + (*this)[3]) & 1; }
+  STAPLER_HD int parity() const { return (x_[0] + x_[1] + x_[2] + x_[3]) & 1; }
 
   STAPLER_HD const Geometry& geometry() const { return *geometry_; }
 
@@ -98,15 +97,16 @@ class Site {
     for (int i = 0; i < steps; ++i) to = to == last ? 0 : to + 1;
     for (int i = 0; i > steps; --i) to = to == 0 ? last : to - 1;
     Site there = *this;
-    there.coordinates_ ^= static_cast<std::uint64_t>(static_cast<unsigned>(from ^ to)) << (16 * mu);
+    STAPLER_UNROLL
+    for (int nu = 0; nu < 4; ++nu) there.x_[nu] = nu == mu ? to : there.x_[nu];
     there.index_ += (to - from) * geometry_->stride(mu);
     return there;
   }
 
  private:
   const Geometry* geometry_;
-  std::uint64_t coordinates_ = 0;
-  int index_ = 0;
+  Coordinates x_;
+  int index_;
 };
 
 /// A number for each link of the lattice, which keys its random numbers and names it in reports.

@@ -40,7 +40,8 @@ namespace detail {
 /// Gives each of a block's sites `Parts` threads. A warp works on one part, so its loads coalesce.
 template <int Parts, class Functor>
 class SiteBody {
-  static_assert(std::is_trivially_copyable_v<Functor>, "a kernel holds views, not fields");
+  static_assert(std::is_trivially_copy_constructible_v<Functor>,
+                "a kernel holds views, not fields");
 
  public:
   template <class Backend>

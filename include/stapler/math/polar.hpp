@@ -14,9 +14,18 @@ STAPLER_HD Matrix<double> hermitian_product(const Matrix<double>& a, const Matri
   });
 }
 
-/// The largest element of |w†w - 1|.
-STAPLER_HD double unitarity_error(const Matrix<double>& w) {
-  return max_abs(hermitian_product(adjoint(w), w) - Matrix<double>::identity());
+/// w†w - 1
+STAPLER_HD Matrix<double> unitarity_defect(const Matrix<double>& w) {
+  return hermitian_product(adjoint(w), w) - Matrix<double>::identity();
+}
+
+STAPLER_HD double unitarity_error(const Matrix<double>& w) { return max_abs(unitarity_defect(w)); }
+
+/// Tr q², from the upper triangle.
+STAPLER_HD double hermitian_norm2(const Matrix<double>& q) {
+  const double diagonal =
+      q(0, 0).re * q(0, 0).re + q(1, 1).re * q(1, 1).re + q(2, 2).re * q(2, 2).re;
+  return diagonal + 2 * (norm2(q(0, 1)) + norm2(q(0, 2)) + norm2(q(1, 2)));
 }
 
 STAPLER_HD double hermitian_determinant(const Matrix<double>& q) {
@@ -31,7 +40,7 @@ STAPLER_HD Array<double, 3> hermitian_eigenvalues(const Matrix<double>& q, doubl
   auto traceless = q;
   STAPLER_UNROLL
   for (int i = 0; i < 3; ++i) traceless(i, i).re -= mean;
-  const double s = norm2(traceless) * (1.0 / 6);
+  const double s = hermitian_norm2(traceless) * (1.0 / 6);
   if (s <= degenerate * mean * mean) return {{mean, mean, mean}};
 
   const double r = inverse_sqrt(s);
@@ -59,7 +68,7 @@ STAPLER_HD Matrix<double> inverse_sqrt(const Matrix<double>& q, const Array<doub
 
 /// One Newton-Schulz step, which squares the distance of a nearly unitary matrix from U(3).
 STAPLER_HD Matrix<double> polished(const Matrix<double>& w) {
-  return w * (1.5 * Matrix<double>::identity() - 0.5 * hermitian_product(adjoint(w), w));
+  return w - 0.5 * (w * unitarity_defect(w));
 }
 
 /// The unitary factor from a singular value decomposition by one-sided Jacobi rotations, which

@@ -19,7 +19,7 @@ namespace detail {
 
 /// Thin, so that the first results can leave early; but not so thin that launches dominate.
 inline Window streaming_window(const Geometry& geometry) {
-  constexpr int sites_per_launch = 131'072;
+  constexpr int sites_per_launch = 65'536;
   return {3, std::max(2, std::min(sites_per_launch / geometry.stride(3), geometry.extent(3)))};
 }
 
@@ -44,9 +44,10 @@ Streaming(Need, Made) -> Streaming<Need, Made>;
 template <class In, class Out>
 void check_arrays(const Geometry& geometry, const LinkArray<In>& in,
                   const ImprovedArrays<Out>& out) {
-  checked(in, geometry);
+  require_fit(in, geometry);
   for (const LinkArray<Out>* array : {&out.fat, &out.naik}) {
-    require_disjoint(checked(*array, geometry), in, geometry);
+    require_fit(*array, geometry);
+    require_disjoint(*array, in, geometry);
     require_disjoint(*array, *array, geometry);
     checked(Signs{array->phases.value_or(Phases::none)}, geometry);
   }
@@ -92,7 +93,7 @@ void improved_links(const Lattice<Backend>& lattice, const ImprovedArrays<Out>& 
     if (ready <= long_done) return;
     const Region slices = Region::slices(geometry, 3, long_done, ready - long_done);
     detail::copy_links(lattice, result.naik.view(), detail::long_links_of(links, c),
-                       {stencil_order, slices});
+                       {detail::long_order, slices});
     send(out.naik, result.naik, slices);
     long_done = ready;
   };

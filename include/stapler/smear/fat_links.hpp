@@ -22,15 +22,15 @@ struct FatShapes {
   static constexpr bool wide = sizeof(Real) == 8;
   using Inner = BlockShape<32, wide ? 3 : 5>;
   using Middle = BlockShape<wide ? 64 : 128, 1>;
-  using Outer = BlockShape<32, wide ? 3 : 4>;
-  static constexpr SiteOrder inner_order{stencil_order.tile, {{64, wide ? 16 : 32, 8}}};
-  static constexpr SiteOrder order{stencil_order.tile, {{64, wide ? 8 : 16, 8}}};
+  using Outer = BlockShape<wide ? 32 : 64, wide ? 3 : 2>;
+  static constexpr SiteOrder inner_order{{32, 4, 1, 1}, {{64, wide ? 16 : 32, 8}}};
+  static constexpr SiteOrder order{{32, 4, 1, 1}, {{64, wide ? 8 : 16, 8}}};
 };
 
-/// Queues the fattening of `in`, and hands each link to out.store().
-template <class Out, class Backend, class Stored, class Group, class Streaming = NoStreaming>
-void fatten(const Out& out, const LinkField<Backend, Stored, Group>& in, const PathCoefficients& c,
-            Window window, Streaming&& streaming = {}) {
+/// Queues the three passes over `in`, and hands each fat link to out.store().
+template <Terms Has, class Out, class Backend, class Stored, class Group, class Streaming>
+void fatten_nested(const Out& out, const LinkField<Backend, Stored, Group>& in,
+                   const PathCoefficients& c, Window window, Streaming& streaming) {
   using Real = typename Stored::Real;
   using Shapes = FatShapes<Real>;
   using Ring = StapleRing<WithCodec<Stored>>;
@@ -40,13 +40,6 @@ void fatten(const Out& out, const LinkField<Backend, Stored, Group>& in, const P
   const Geometry& geometry = lattice.geometry();
   const int extent = geometry.extent(window.axis);
   const Weights<Real> w(c);
-
-  if (w.c5 == 0 && w.c7 == 0 && w.lepage == 0) {
-    streaming.need(extent);
-    for_each_link<typename Shapes::Outer>(lattice, SinglePass<Out, Links>{out, u, w});
-    streaming.made(Region::slices(geometry, window.axis, 0, extent));
-    return;
-  }
 
   const std::size_t size = Ring::size(geometry, window);
   const auto work = lattice.context().template allocate<Real>(2 * size);
@@ -65,15 +58,35 @@ void fatten(const Out& out, const LinkField<Backend, Stored, Group>& in, const P
     const Region inner = advance(0, std::min(front + 2, extent) + 1);
     const Region middle = advance(1, std::min(front, extent) + 2);
     const Region outer = advance(2, front < extent ? front + 1 : extent + 3);
-    for_each_link<typename Shapes::Inner>(lattice, InnerPass<Ring, Links>{t, u, w},
+    for_each_link<typename Shapes::Inner>(lattice,
+                                          InnerPass<Has == Terms::no_lepage, Ring, Links>{t, u, w},
                                           {Shapes::inner_order, inner});
-    for_each_link<typename Shapes::Middle>(lattice, MiddlePass<Ring, Links>{g, t, u, w},
+    for_each_link<typename Shapes::Middle>(lattice, MiddlePass<Has, Ring, Links>{g, t, u, w},
                                            {Shapes::order, middle});
     for_each_link<typename Shapes::Outer>(lattice, OuterPass<Out, Ring, Links>{out, g, u, w},
                                           {Shapes::order, outer});
     streaming.made(outer);
   }
 }
+
+/// The same, with no more staples than the nonzero coefficients need.
+template <class Out, class In, class Streaming>
+void fatten(const Out& out, const In& in, const PathCoefficients& c, Window window,
+            Streaming& streaming) {
+  if (c.seven_staple != 0) return fatten_nested<Terms::all>(out, in, c, window, streaming);
+  if (c.five_staple != 0 || c.lepage != 0)
+    return fatten_nested<Terms::no_sevens>(out, in, c, window, streaming);
+  using Real = typename In::Real;
+  const Geometry& geometry = in.lattice().geometry();
+  const auto u = lean(in.view());
+  streaming.need(geometry.extent(window.axis));
+  for_each_link<typename FatShapes<Real>::Outer>(
+      in.lattice(), SinglePass<Out, decltype(lean(in.view()))>{out, u, Weights<Real>(c)});
+  streaming.made(Region::whole(geometry));
+}
+
+/// Long links read two slices ahead and reuse little, so deep columns pay.
+inline constexpr SiteOrder long_order{{32, 2, 1, 1}, {64, 32, 16}};
 
 /// Reads cN U(x) U(x+mu) U(x+2mu).
 template <class Links>
@@ -157,7 +170,7 @@ void fat_links(Out& out, const In& in, const PathCoefficients& c) {
 template <class Out, class In>
 void long_links(Out& out, const In& in, const PathCoefficients& c) {
   detail::prepare_output(out, in, c, Hops::three);
-  detail::copy_links(in.lattice(), out.view(), detail::long_links_of(in, c), {stencil_order});
+  detail::copy_links(in.lattice(), out.view(), detail::long_links_of(in, c), {detail::long_order});
 }
 
 /// Fat and long links into existing fields, faster than one after the other.

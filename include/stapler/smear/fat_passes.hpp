@@ -4,15 +4,21 @@
 //   T_a = S_a U
 //   G_a = c3 U + cL T_a + c5 (T_b + T_c) + c7 (S_b T_c + S_c T_b)
 //   fat = (c1 - 6 cL) U + Σ_a S_a G_a
-//
-// Without a Lepage term, the first pass stores c7 T_a + c5 U in place of T_a. The middle staples
-// then produce the c5 terms too, and the second pass need not read T at its own site.
 #pragma once
 
 #include "stapler/gauge/staple.hpp"
 #include "stapler/smear/coefficients.hpp"
 
 namespace stapler::detail {
+
+/// Which terms G has. It is a template argument because a branch would cost every call.
+enum class Terms : std::uint8_t {
+  all,
+  no_sevens,
+  /// The first pass then stores c7 T_a + c5 U in place of T_a. The middle staples produce the c5
+  /// terms too, and the second pass need not read T at its own site.
+  no_lepage
+};
 
 /// The coefficients in a kernel's precision.
 template <class Real>
@@ -22,14 +28,12 @@ struct Weights {
         c3(static_cast<Real>(c.three_staple)),
         c5(static_cast<Real>(c.five_staple)),
         c7(static_cast<Real>(c.seven_staple)),
-        lepage(static_cast<Real>(c.lepage)),
-        folded(lepage == 0 && c7 != 0) {}
+        lepage(static_cast<Real>(c.lepage)) {}
 
   Real own, c3, c5, c7, lepage;
-  bool folded;
 };
 
-template <class Ring, class Links>
+template <bool Folded, class Ring, class Links>
 struct InnerPass {
   Ring t;
   Links u;
@@ -39,13 +43,13 @@ struct InnerPass {
     STAPLER_NO_UNROLL
     for (int i = 0; i < 3; ++i) {
       auto value = staple(u, u, x, mu, other_direction(mu, i));
-      if (w.folded) value = w.c7 * value + w.c5 * u(x, mu);
+      if constexpr (Folded) value = w.c7 * value + w.c5 * u(x, mu);
       t.store(x, mu, i, value);
     }
   }
 };
 
-template <class Ring, class Links>
+template <Terms Has, class Ring, class Links>
 struct MiddlePass {
   using Real = typename Links::Real;
   Ring g, t;
@@ -54,7 +58,7 @@ struct MiddlePass {
 
   STAPLER_HD void operator()(Site x, int mu) const {
     Array<Matrix<Real>, 3> sum{};
-    if (w.c7 != 0) {
+    if constexpr (Has != Terms::no_sevens) {
       STAPLER_UNROLL
       for (int i = 0; i < 3; ++i) {
         // The two staples in one direction share their side links.
@@ -68,7 +72,7 @@ struct MiddlePass {
       }
     }
     auto common = w.c3 * u(x, mu);
-    if (!w.folded) {
+    if constexpr (Has != Terms::no_lepage) {
       STAPLER_UNROLL
       for (int i = 0; i < 3; ++i) {
         const auto own = t[i](x, mu);

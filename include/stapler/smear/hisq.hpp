@@ -14,13 +14,6 @@ struct HisqLinks : ImprovedLinks<Backend, Choice> {
   UnitarizeReport unitarization;
 };
 
-/// HISQ's first level, W.
-template <class Backend, class Choice = double>
-struct UnitarizedLinks {
-  UnitaryField<Backend, Choice> links;
-  UnitarizeReport unitarization;
-};
-
 namespace detail {
 
 /// The fat7 links are projected as they are made, and never stored.
@@ -30,7 +23,9 @@ Unitarization<Backend> queue_first_level(LinkField<Backend, WithCodec<Stored>, U
                                          const UnitarizeSettings& settings, Window window,
                                          Streaming&& streaming = {}) {
   Unitarization<Backend> unitarization(gauge.lattice(), settings);
-  fatten(unitarization.into(w.view()), gauge, PathCoefficients::fat7(), window, streaming);
+  fatten_nested<Terms::no_lepage>(unitarization.into(w.view()), gauge, PathCoefficients::fat7(),
+                                  window, streaming);
+  unitarization.close();
   w.set_signs(gauge.signs());
   return unitarization;
 }
@@ -47,28 +42,6 @@ struct ShiftedLinks {
 
 }  // namespace detail
 
-template <class Backend, class Stored>
-auto hisq_first_level(const LinkField<Backend, Stored, SU3>& gauge,
-                      const UnitarizeSettings& settings = {}) {
-  UnitarizedLinks<Backend, WithCodec<Stored>> w{{gauge.lattice(), Uninitialized{}}, {}};
-  const auto window = detail::choose_window(gauge.lattice().geometry());
-  w.unitarization = detail::queue_first_level(w.links, gauge, settings, window).report();
-  return w;
-}
-
-template <class Backend, class Stored>
-HisqLinks<Backend, Stored> hisq_second_level(const UnitarizedLinks<Backend, Stored>& w,
-                                             NaikEpsilon epsilon = {}) {
-  return {improved_links(w.links, PathCoefficients::hisq_second_level(epsilon)), epsilon,
-          w.unitarization};
-}
-
-template <class Backend, class Stored>
-auto hisq_links(const LinkField<Backend, Stored, SU3>& gauge, NaikEpsilon epsilon = {},
-                const UnitarizeSettings& settings = {}) {
-  return hisq_second_level(hisq_first_level(gauge, settings), epsilon);
-}
-
 /// Links for several quark masses, in the order given, from one smearing: epsilon only adds a
 /// multiple of W to the fat links, and rescales the long ones.
 template <class Backend, class Stored>
@@ -77,23 +50,31 @@ auto hisq_link_sets(const LinkField<Backend, Stored, SU3>& gauge,
                     const UnitarizeSettings& settings = {}) {
   std::vector<HisqLinks<Backend, WithCodec<Stored>>> sets;
   if (epsilons.empty()) return sets;
-  const auto w = hisq_first_level(gauge, settings);
-  sets.push_back(hisq_second_level(w, epsilons[0]));
-  const auto first = std::as_const(sets[0].fat).view();
-  const double first_weight = PathCoefficients::hisq_second_level(epsilons[0]).one_link;
+  const Lattice<Backend>& lattice = gauge.lattice();
+  UnitaryField<Backend, WithCodec<Stored>> w(lattice, Uninitialized{});
+  const auto unitarization =
+      detail::queue_first_level(w, gauge, settings, detail::choose_window(lattice.geometry()));
+  const auto first = PathCoefficients::hisq_second_level(epsilons[0]);
+  // The second level is queued before the verdict on the first is awaited, so the GPU never idles.
+  sets.push_back({improved_links(w, first), epsilons[0], unitarization.report()});
 
   for (std::size_t i = 1; i < epsilons.size(); ++i) {
     const auto c = PathCoefficients::hisq_second_level(epsilons[i]);
-    SmearedField<Backend, Stored> fat(gauge.lattice(), Uninitialized{});
-    detail::prepare_output(fat, w.links, c, Hops::one);
-    const auto shift = static_cast<typename Stored::Real>(c.one_link - first_weight);
-    detail::copy_links(
-        gauge.lattice(), fat.view(),
-        detail::ShiftedLinks<std::decay_t<decltype(first)>, decltype(w.links.view())>{
-            first, w.links.view(), shift});
-    sets.push_back({{std::move(fat), long_links(w.links, c)}, epsilons[i], w.unitarization});
+    SmearedField<Backend, Stored> fat(lattice, Uninitialized{});
+    detail::prepare_output(fat, w, c, Hops::one);
+    const detail::ShiftedLinks<decltype(fat.view()), decltype(w.view())> shifted{
+        sets[0].fat.view(), w.view(),
+        static_cast<typename Stored::Real>(c.one_link - first.one_link)};
+    detail::copy_links(lattice, fat.view(), shifted);
+    sets.push_back({{std::move(fat), long_links(w, c)}, epsilons[i], sets[0].unitarization});
   }
   return sets;
+}
+
+template <class Backend, class Stored>
+auto hisq_links(const LinkField<Backend, Stored, SU3>& gauge, NaikEpsilon epsilon = {},
+                const UnitarizeSettings& settings = {}) {
+  return std::move(hisq_link_sets(gauge, {epsilon}, settings).front());
 }
 
 }  // namespace stapler

@@ -62,14 +62,14 @@ class StapleRing {
     int i;
 
     STAPLER_HD Matrix<Real> operator()(Site x, int mu) const {
-      return Memory::load(ring.data_, ring.index(x), 3 * mu + i);
+      return Memory::load(ring.part(i), ring.index(x), mu);
     }
   };
 
   STAPLER_HD Part operator[](int i) const { return {*this, i}; }
 
   STAPLER_HD void store(Site x, int mu, int i, const Matrix<Real>& value) const {
-    Memory::store(data_, index(x), 3 * mu + i, value);
+    Memory::store(part(i), index(x), mu, value);
   }
 
  private:
@@ -79,11 +79,13 @@ class StapleRing {
     return std::min(geometry.extent(window.axis), kept + window.width + 2);
   }
 
+  STAPLER_HD Real* part(int i) const { return data_ + i * 4 * Memory::matrix_reals; }
+
   STAPLER_HD int index(Site x) const {
     const int coordinate = axis_ == 3 ? x[3] : x[2];
     int age = coordinate - first_ - kept;
     if (coordinate < first_) age += extent_;
-    const int slot = kept + (age < 0 ? age : ring_.pop_digit(age));
+    const int slot = kept + age - ring_.quotient(age < 0 ? 0 : age) * ring_.value();
     return x.index() + (slot - coordinate) * stride_ + x[3] * time_shift_;
   }
 

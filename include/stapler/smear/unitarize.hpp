@@ -63,7 +63,8 @@ struct Unitarizing {
     const bool needs_svd =
         settings.svd == Svd::always || (settings.svd != Svd::never && !conditioned);
     const auto w = v * inverse_sqrt(q, g);
-    if (needs_svd || !(unitarity_error(w) <= std::fmin(settings.max_error, rounding))) {
+    const double allowed = settings.max_error < rounding ? settings.max_error : rounding;
+    if (needs_svd || !(hermitian_norm2(unitarity_defect(w)) <= allowed * allowed)) {
       rescue(x, mu, link, needs_svd);
     } else {
       finish(x, mu, w);
@@ -72,7 +73,7 @@ struct Unitarizing {
 
  private:
   /// Results are unitary to this whatever max_error allows, or codecs would not round-trip them.
-  static constexpr double rounding = std::is_same_v<typename Out::Real, double> ? 2e-14 : 1e-10;
+  static constexpr double rounding = std::is_same_v<typename Out::Real, double> ? 3e-14 : 1e-10;
 
   STAPLER_HD void finish(Site x, int mu, const Matrix<double>& w) const {
     if constexpr (is_within<typename Out::Group, SU3>) {
@@ -111,6 +112,9 @@ class Unitarization {
     return {out, settings_, counts_.get()};
   }
 
+  /// Call it once the kernels are queued.
+  void close() const { counts_.close(); }
+
   UnitarizeReport report() const {
     const UnitarizeCounts counts = counts_.read();
     const UnitarizeReport report{static_cast<std::int64_t>(counts.svd),
@@ -148,6 +152,7 @@ UnitarizeReport unitarize(Out& out, const In& in, const UnitarizeSettings& setti
   require_separate(out, in);
   const detail::Unitarization unitarization(in.lattice(), settings);
   detail::copy_links(in.lattice(), unitarization.into(out.view()), in.view());
+  unitarization.close();
   out.set_signs(in.signs());
   return unitarization.report();
 }
