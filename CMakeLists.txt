@@ -12,6 +12,18 @@ target_link_libraries(stapler INTERFACE OpenMP::OpenMP_CXX ZLIB::ZLIB)
 # CMake's OpenMP target does not reach the host half of a CUDA file.
 target_compile_options(stapler INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>)
 
+option(STAPLER_MPI "Use MPI if it is found" ON)
+set(STAPLER_HAS_MPI OFF)
+if(STAPLER_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+  if(MPI_CXX_FOUND)
+    set(STAPLER_HAS_MPI ON)
+    target_link_libraries(stapler INTERFACE MPI::MPI_CXX)
+    target_compile_definitions(stapler INTERFACE STAPLER_USE_MPI)
+  endif()
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   option(STAPLER_BUILD_TESTS "Build the tests, which need Catch2" ON)
   include(cmake/Programs.cmake)

@@ -9,6 +9,7 @@ using stapler::Extents;
 struct Job {
   std::vector<std::string> prefixes;
   std::optional<Extents> extents;
+  stapler::Decomposition decomposition;
   int calls = 0;
   int sweeps = 20;
 
@@ -33,31 +34,32 @@ const bench::Baseline* baseline(const std::string& name, const Extents& extents)
 template <class Case>
 bool runs_at(const Case& which, const Extents& extents, const Job& job) {
   if (!job.selects(which.name)) return false;
-  if (job.extents)
-    return !which.needs_even_extents || stapler::Geometry(extents).all_extents_even();
+  if (job.extents) return !which.needs_even_extents || all_even(extents);
   return baseline(which.name, extents) != nullptr ||
          (!job.prefixes.empty() && extents == hypercube(32));
 }
 
 driver::Record row(const std::string& name, const Extents& extents, const bench::Outcome& outcome,
-                   double copy_gbs) {
+                   double copy_gbs, int ranks) {
   if (!(outcome.error <= outcome.tolerance)) {
     throw stapler::Error(stapler::detail::concat(
         name, " on ", to_string(extents), " is wrong: its relative error is ", outcome.error));
   }
-  const double volume = stapler::Geometry(extents).volume();
+  const auto volume = static_cast<double>(product(extents));
   const double ms = outcome.timing.ms;
-  driver::Record record{{"case", name},
-                        {"dims", extents},
-                        {"ms", ms},
-                        {"first_ms", outcome.timing.first_ms},
-                        {"error", outcome.error},
-                        {"bytes", outcome.bytes_per_site * volume},
-                        {"flops", outcome.flops_per_site * volume},
-                        {"of_copy", outcome.bytes_per_site * volume * 1e-6 / ms / copy_gbs},
-                        {"peak_bytes", static_cast<std::int64_t>(outcome.timing.peak_bytes)},
-                        {"per_site", static_cast<double>(outcome.timing.peak_bytes) / volume}};
-  if (const auto* known = baseline(name, extents)) {
+  driver::Record record{
+      {"case", name},
+      {"dims", extents},
+      {"ms", ms},
+      {"first_ms", outcome.timing.first_ms},
+      {"error", outcome.error},
+      {"bytes", outcome.bytes_per_site * volume},
+      {"flops", outcome.flops_per_site * volume},
+      {"of_copy", outcome.bytes_per_site * volume * 1e-6 / ms / copy_gbs / ranks},
+      {"peak_bytes", static_cast<std::int64_t>(outcome.timing.peak_bytes)},
+      {"per_site", static_cast<double>(outcome.timing.peak_bytes) * ranks / volume},
+      {"halo_bytes", static_cast<std::int64_t>(outcome.timing.halo_bytes)}};
+  if (const auto* known = baseline(name, extents); known && outcome.timing.halo_bytes == 0) {
     record.insert(record.end(), {{"target_ms", known->target_ms},
                                  {"quda_ms", known->quda_ms},
                                  {"vs_quda", known->quda_ms / ms}});
@@ -86,8 +88,12 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
     for (const auto& which : cases) {
       if (!runs_at(which, extents, job)) continue;
       driver::show_progress(which.name + " on " + to_string(extents));
-      if (!harness) harness.emplace(context, extents, job.sweeps, job.calls);
-      rows.push_back(row(which.name, extents, which.run(*harness), copy_gbs));
+      if (!harness) harness.emplace(context, extents, job.decomposition, job.sweeps, job.calls);
+      bench::Outcome outcome = which.run(*harness);
+      if (job.decomposition.precision == stapler::HaloPrecision::single &&
+          outcome.timing.halo_bytes > 0)
+        outcome.tolerance = naive::tolerance<float>;
+      rows.push_back(row(which.name, extents, outcome, copy_gbs, context.ranks().size()));
     }
   }
   if (rows.empty())
@@ -107,6 +113,8 @@ int main(int argc, char** argv) {
   program.option("--case", job.prefixes, "Run the cases whose names begin with one of these");
   program.option("--dim", job.extents,
                  "Run at this size; by default, at the sizes where QUDA was timed");
+  driver::add_grid_options(program, job.decomposition);
+  driver::add_method_option(program, job.decomposition);
   program.option("--niter", job.calls,
                  "Calls in each of the five batches; 0 makes a batch last 20 ms");
   program.option("--sweeps", job.sweeps, "Heatbath sweeps at beta = 6 that make the field");

@@ -13,7 +13,7 @@ namespace bench {
 struct Timing {
   double ms;
   double first_ms;  ///< of the first call, which loads kernels and grows the memory pool
-  std::size_t peak_bytes;
+  std::size_t peak_bytes, halo_bytes;  ///< on one rank
 };
 
 /// What a case found. Bytes are the least that it must move: each input and each output once.
@@ -27,9 +27,11 @@ struct Outcome {
 template <class Backend>
 class Harness {
  public:
-  Harness(const stapler::Context<Backend>& context, const stapler::Extents& extents, int sweeps,
-          int calls)
-      : lattice_(context, extents), links_(thermalised(lattice_, sweeps)), calls_(calls) {}
+  Harness(const stapler::Context<Backend>& context, const stapler::Extents& extents,
+          const stapler::Decomposition& decomposition, int sweeps, int calls)
+      : lattice_(context, extents, decomposition),
+        links_(thermalised(lattice_, sweeps)),
+        calls_(calls) {}
 
   const stapler::Lattice<Backend>& lattice() const { return lattice_; }
   /// In double, on the host, so that it does not count towards a case's device memory.
@@ -37,11 +39,24 @@ class Harness {
 
   template <class Choice>
   auto gauge() const {
-    return stapler::import_gauge<Choice>(lattice_, stapler::natural_order(links_.reals));
+    return gauge<Choice>(lattice_.decomposition());
   }
 
-  /// The median of five batches, by the host's clock, with everything that a caller waits for. A
-  /// pause comes first, so that a case does not inherit the power draw of the one before.
+  template <class Choice>
+  auto gauge(const stapler::Decomposition& decomposition) const {
+    const stapler::Lattice lattice(lattice_.context(), lattice_.extents(), decomposition);
+    if (lattice.ranks().size() == 1)
+      return stapler::import_gauge<Choice>(lattice, stapler::natural_order(links_.reals));
+    return stapler::import_gauge<Choice>(
+        lattice, stapler::natural_order(naive::local_part(links_, lattice.geometry()).reals));
+  }
+
+  /// The reals in one rank's array of links.
+  std::size_t array_size() const { return std::size_t{72} * lattice_.geometry().local_volume(); }
+
+  /// The median of five batches, by the host's clock, with everything that a caller waits for, on
+  /// the slowest rank. A pause comes first, so that a case does not inherit the power draw of the
+  /// one before.
   template <class Work>
   Timing time(Work work) const {
     const auto& context = lattice_.context();
@@ -50,18 +65,21 @@ class Harness {
       const driver::Stopwatch clock;
       for (int i = 0; i < calls; ++i) work();
       context.synchronize();
-      return 1e3 * clock.seconds() / calls;
+      const auto seconds = context.ranks().gather(clock.seconds());
+      return 1e3 * *std::max_element(seconds.begin(), seconds.end()) / calls;
     };
-    context.synchronize();
+    context.release_idle_memory();
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
     context.memory().reset_peak();
+    const std::size_t halo_before = context.halo_bytes();
     const double first = batch(1);
+    const std::size_t halo = context.halo_bytes() - halo_before;
     constexpr double batch_ms = 20;
     const int calls = calls_ > 0 ? calls_ : static_cast<int>(batch_ms / batch(1)) + 1;
     std::array<double, 5> times{};
     for (double& ms : times) ms = batch(calls);
     std::sort(times.begin(), times.end());
-    return {times[2], first, context.memory().peak()};
+    return {times[2], first, context.memory().peak(), halo};
   }
 
  private:
@@ -84,7 +102,7 @@ double copy_rate(const stapler::Context<Backend>& context) {
   constexpr std::size_t bytes = std::size_t{1} << (cpu ? 28 : 30);
   const auto buffer = context.template allocate<std::byte>(2 * bytes);
   auto& stream = context.backend().stream();
-  stream.zero(buffer.data(), 2 * bytes);
+  stream.fill(buffer.data(), 0, 2 * bytes);
   double best = 0;
   for (int batch = 0; batch < 3; ++batch) {
     constexpr int copies = cpu ? 1 : 10;

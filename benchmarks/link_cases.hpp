@@ -46,10 +46,15 @@ double hisq_error(const Field& fat, const Field& naik, const naive::Links& u) {
                         naive::hisq_second_level(0), few_sites);
 }
 
-template <class Real, class Backend>
+/// With a Mask, halos are sent in those directions even on one rank, as part of every call.
+template <class Real, int Mask = 0, stapler::HaloMethod Method = stapler::HaloMethod::automatic,
+          class Backend>
 Outcome fat(const Harness<Backend>& h) {
-  const auto gauge = h.template gauge<Real>();
-  stapler::GeneralField<Backend, Real> out(h.lattice());
+  stapler::Decomposition decomposition = h.lattice().decomposition();
+  decomposition.partition |= Mask;
+  if (Method != stapler::HaloMethod::automatic) decomposition.method = Method;
+  const auto gauge = h.template gauge<Real>(decomposition);
+  stapler::GeneralField<Backend, Real> out(gauge.lattice());
   const Timing timing = h.time([&] { stapler::fat_links(out, gauge, asqtad()); });
   return {timing, sampled_error(out, naive::fat(h.links(), naive::asqtad(0.88))),
           naive::tolerance<Real>, site_bytes<Real>(12 + 18), fat_flops};
@@ -90,7 +95,7 @@ Outcome host_to_host(const Harness<Backend>& h) {
   using stapler::milc_order;
   constexpr auto phases = stapler::Phases::staggered;
   const auto& lattice = h.lattice();
-  const std::size_t size = 72 * lattice.volume();
+  const std::size_t size = h.array_size();
   Vector u(size);
   Vector fat(size);
   Vector naik(size);
@@ -119,14 +124,14 @@ Outcome host_to_host(const Harness<Backend>& h) {
 template <class Backend>
 Outcome bus(const Harness<Backend>& h) {
   const auto& context = h.lattice().context();
-  const std::size_t size = 72 * h.lattice().volume();
+  const std::size_t size = h.array_size();
   const std::size_t bytes = size * sizeof(double);
   stapler::PinnedVector<Backend, double> host(3 * size);
   std::fill(host.begin(), host.end(), 1.0);
   const auto device = context.template allocate<double>(3 * size);
   auto& down = context.backend().stream();
   auto& up = context.lane(0).stream;
-  down.zero(device.data(), 3 * bytes);
+  down.fill(device.data(), 0, 3 * bytes);
   const Timing timing = h.time([&] {
     up.copy(device.data(), host.data(), bytes);
     down.copy(host.data() + size, device.data() + size, 2 * bytes);
@@ -151,13 +156,13 @@ Outcome transfer(const Harness<Backend>& h, const stapler::LinkArray<T>& array) 
 
 template <Way Direction, class Vector, class Backend>
 Outcome host_transfer(const Harness<Backend>& h) {
-  Vector links(72 * h.lattice().volume());
+  Vector links(h.array_size());
   return transfer<Direction>(h, stapler::milc_order(links));
 }
 
 template <Way Direction, class Backend>
 Outcome device_transfer(const Harness<Backend>& h) {
-  const auto links = h.lattice().context().template allocate<double>(72 * h.lattice().volume());
+  const auto links = h.lattice().context().template allocate<double>(h.array_size());
   Outcome outcome = transfer<Direction>(h, stapler::milc_order(links.data()));
   outcome.bytes_per_site *= 2;
   return outcome;
@@ -166,12 +171,15 @@ Outcome device_transfer(const Harness<Backend>& h) {
 /// A 64-bit ILDG file in the page cache.
 template <class Backend>
 Outcome read_file(const Harness<Backend>& h) {
-  const auto path =
-      std::filesystem::temp_directory_path() / ("stapler-bench-" + std::to_string(getpid()));
+  const auto path = std::filesystem::temp_directory_path() /
+                    ("stapler-bench-" + h.lattice().ranks().broadcast(std::to_string(getpid())));
   const auto remove = [](const std::filesystem::path* file) { unlink(file->c_str()); };
   const std::unique_ptr<const std::filesystem::path, decltype(remove)> cleanup(&path, remove);
   stapler::write_gauge(path, h.template gauge<double>());
-  const auto read = [&] { return stapler::read_gauge<double>(h.lattice().context(), path); };
+  const auto read = [&] {
+    return stapler::read_gauge<double>(h.lattice().context(), path,
+                                       {{}, {}, {}, h.lattice().decomposition()});
+  };
   const Timing timing = h.time(read);
   return {timing, sampled_error(read(), h.links()), naive::tolerance<double>,
           site_bytes<double>(18), 0};
@@ -221,6 +229,15 @@ std::vector<Case<Backend>> link_cases() {
           {"fat_host.double", host_to_host<Levels::one, Pinned>, true},
           {"plaquette.double", plaquette},
           {"heatbath.double", heatbath},
+          {"halo.fat.double.t", fat<double, 8>},
+          {"halo.fat.double.z", fat<double, 4>},
+          {"halo.fat.double.y", fat<double, 2>},
+          {"halo.fat.double.x", fat<double, 1>},
+          {"halo.fat.double.xyzt", fat<double, 15>},
+          {"halo.fat.single.t", fat<float, 8>},
+          {"halo.fat.single.xyzt", fat<float, 15>},
+          {"halo.standard.double.t", fat<double, 8, stapler::HaloMethod::standard>},
+          {"halo.standard.double.xyzt", fat<double, 15, stapler::HaloMethod::standard>},
           {"host.bus", bus},
           {"host.asqtad.pageable", host_to_host<Levels::one, Pageable>, true},
           {"host.hisq.pinned", host_to_host<Levels::hisq, Pinned>, true},

@@ -31,6 +31,10 @@ else()
   message(STATUS "stapler: building for the CPU alone")
 endif()
 
+if(NOT STAPLER_HAS_MPI)
+  message(STATUS "stapler: without MPI, so programs run on one rank")
+endif()
+
 set(warnings -Wall -Wextra -Wshadow)
 if(STAPLER_WERROR)
   list(APPEND warnings -Werror)

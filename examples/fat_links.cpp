@@ -17,7 +17,7 @@ struct Job {
   stapler::NaikEpsilon epsilon;
   stapler::UnitarizeSettings unitarization;
   std::optional<LinkOrder> host_order;
-  stapler::Phases phases = stapler::Phases::staggered;
+  std::optional<stapler::Phases> phases;
   stapler::Seed seed;
   bool verify = false;
   stapler::ReadOptions reading;
@@ -57,7 +57,7 @@ auto smear_host_arrays(const stapler::LinkField<Backend, Storage, stapler::SU3>&
                        const Job& job, double& seconds) {
   using Real = typename Storage::Real;
   const auto& lattice = gauge.lattice();
-  const std::size_t size = 18 * lattice.volume();
+  const std::size_t size = std::size_t{18} * lattice.geometry().local_volume();
   stapler::PinnedVector<Backend, Real> memory(12 * size);
   const auto array = [&](int i, stapler::Hops hops) {
     Real* data = memory.data() + i * (4 * size);
@@ -99,12 +99,13 @@ double error_against_naive(naive::Table u, const naive::Table& fat, const naive:
 
 template <class Storage, class Backend>
 driver::Record run(const stapler::Context<Backend>& context, const Job& job) {
-  const stapler::Extents fallback = job.reading.extents.value_or(stapler::Extents{8, 8, 8, 8});
-  auto gauge = job.gauge.empty()
-                   ? stapler::warm_start<Storage>(stapler::Lattice(context, fallback), job.seed)
-                   : stapler::read_gauge<Storage>(context, job.gauge, job.reading);
+  auto input = driver::first_field<Storage>(
+      context, job.gauge, job.reading,
+      [&](const auto& lattice) { return stapler::warm_start<Storage>(lattice, job.seed); });
+  auto& gauge = input.links;
   const auto& lattice = gauge.lattice();
-  if (lattice.geometry().all_extents_even()) gauge.set_signs({job.phases});
+  gauge.set_phases(job.phases.value_or(all_even(lattice.extents()) ? stapler::Phases::staggered
+                                                                   : stapler::Phases::none));
 
   double seconds = 0;
   const auto links = job.host_order ? smear_host_arrays(gauge, job, seconds)
@@ -115,21 +116,24 @@ driver::Record run(const stapler::Context<Backend>& context, const Job& job) {
   if (!std::isfinite(fat_plaquette + long_norm2))
     throw stapler::InvalidArgument("the coefficients are so large that the links overflow");
 
-  driver::Record record{
-      {"dims", lattice.extents()},
-      {"plaquette", stapler::plaquette(gauge).mean()},
-      {"fat_norm2", fat_norm2},
-      {"long_norm2", long_norm2},
-      {"fat_plaquette", fat_plaquette},
-      {"svd_count", links.unitarization.svd_count},
-      {"failures", links.unitarization.failures},
-      {"seconds", seconds},
-      {"gflops", (61632 + 1008) * 1e-9 * static_cast<double>(lattice.volume()) / seconds},
-      {"flop_count", std::string("nominal: 61632 + 1008 a site")}};
+  driver::Record record = driver::describe_input(input, job.gauge);
+  record.insert(record.end(), {{"plaquette", stapler::plaquette(gauge).mean()},
+                               {"fat_norm2", fat_norm2},
+                               {"long_norm2", long_norm2},
+                               {"fat_plaquette", fat_plaquette},
+                               {"svd_count", links.unitarization.svd_count},
+                               {"failures", links.unitarization.failures},
+                               {"seconds", seconds},
+                               {"gflops", (61632 + 1008) * 1e-9 *
+                                              static_cast<double>(lattice.volume()) / seconds},
+                               {"flop_count", std::string("nominal: 61632 + 1008 a site")}});
   if (job.verify) {
     const double error = error_against_naive(naive::table_of(gauge), naive::table_of(links.fat),
                                              naive::table_of(links.naik), job);
-    if (!(error <= naive::tolerance<typename Storage::Real>)) {
+    const bool narrow_halos = lattice.geometry().partitioned() &&
+                              lattice.decomposition().precision == stapler::HaloPrecision::single;
+    if (!(error <=
+          (narrow_halos ? naive::tolerance<float> : naive::tolerance<typename Storage::Real>))) {
       throw stapler::Error(
           stapler::detail::concat("verification failed: the relative error is ", error));
     }
@@ -150,10 +154,16 @@ void check(const driver::Program& program, const Job& job) {
             "give --action or --coeff, not both");
   refuse_if(job.u0.value != 1 && job.action != Action::asqtad, "--u0 is for --action asqtad");
   refuse_if(job.epsilon.value != 0 && !job.hisq(), "--naik-epsilon is for --action hisq");
-  refuse_if(program.given("--gauge") && job.gauge.empty(), "the name after --gauge is empty");
+  for (const char* flag :
+       {"--svd", "--svd-rel-error", "--svd-abs-error", "--max-error", "--degenerate-threshold"}) {
+    refuse_if(program.given(flag) && !job.hisq(),
+              "the unitarization settings are for --action hisq");
+  }
   driver::require_different_files({job.gauge, job.out_fat, job.out_long});
-  if (program.given("--out-fat")) stapler::require_writable(job.out_fat, job.writing);
-  if (program.given("--out-long")) stapler::require_writable(job.out_long, job.writing);
+  if (program.given("--out-fat"))
+    stapler::require_writable(job.out_fat, job.writing, program.ranks());
+  if (program.given("--out-long"))
+    stapler::require_writable(job.out_long, job.writing, program.ranks());
 }
 
 }  // namespace
@@ -168,6 +178,7 @@ int main(int argc, char** argv) {
   program.option("--gauge", job.gauge,
                  "The gauge file; without it, a random field of --dim or 8^4");
   driver::add_read_options(program, job.reading);
+  driver::add_method_option(program, job.reading.decomposition);
   program.option("--seed", job.seed.value, "Of the random field");
   program.choice("--action", job.action,
                  {{"hisq", Action::hisq}, {"asqtad", Action::asqtad}, {"fat7", Action::fat7}},
@@ -192,9 +203,10 @@ int main(int argc, char** argv) {
   program.flag("--verify", job.verify, "Compare with a naive sum over paths on the CPU");
   program.option("--out-fat", job.out_fat, "Write the fat links here");
   program.option("--out-long", job.out_long, "Write the long links here");
-  program.choice("--phases", job.phases,
-                 {{"staggered", stapler::Phases::staggered}, {"none", stapler::Phases::none}},
-                 "The signs folded into written links; always none for odd extents");
+  program.choice(
+      "--phases", job.phases,
+      {{"staggered", stapler::Phases::staggered}, {"none", stapler::Phases::none}},
+      "The signs folded into written links; by default staggered if all extents are even");
   driver::add_format_option(program, job.writing);
 
   return program.run(argc, argv, [&] {

@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
 
   return program.run(argc, argv, [&] {
     driver::require_different_files({in, out});
-    stapler::require_writable(out, writing);
+    stapler::require_writable(out, writing, program.ranks());
     backend.visit([&](const auto& context) {
       const auto [links, info] = stapler::read_links<double>(context, in, reading);
       const bool milc = writing.format == stapler::FileFormat::milc;

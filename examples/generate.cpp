@@ -13,18 +13,16 @@ struct Job {
 };
 
 template <class Storage, class Backend>
-auto first_field(const stapler::Context<Backend>& context, const Job& job) {
-  if (!job.in.empty()) return stapler::read_gauge<Storage>(context, job.in, job.reading);
-  const stapler::Lattice lattice(context,
-                                 job.reading.extents.value_or(stapler::Extents{8, 8, 8, 8}));
-  return job.hot ? stapler::hot_start<Storage>(lattice, job.chain.seed)
-                 : stapler::cold_start<Storage>(lattice);
-}
-
-template <class Storage, class Backend>
 driver::Record generate(const stapler::Context<Backend>& context, const Job& job) {
-  stapler::Heatbath heatbath(job.chain);
-  auto gauge = first_field<Storage>(context, job);
+  auto input = driver::first_field<Storage>(context, job.in, job.reading, [&](const auto& lattice) {
+    return job.hot ? stapler::hot_start<Storage>(lattice, job.chain.seed)
+                   : stapler::cold_start<Storage>(lattice);
+  });
+  auto& gauge = input.links;
+  // A script that feeds each output back in must not replay the same random numbers.
+  stapler::HeatbathSettings chain = job.chain;
+  if (chain.sweeps_done == 0) chain.seed.value ^= input.info.digest;
+  stapler::Heatbath heatbath(chain);
   std::vector<double> plaquettes;
   const driver::Stopwatch clock;
   for (int sweep = 1; sweep <= job.sweeps; ++sweep) {
@@ -37,10 +35,10 @@ driver::Record generate(const stapler::Context<Backend>& context, const Job& job
   }
   const double seconds = clock.seconds();
   if (!job.out.empty()) stapler::write_gauge(job.out, gauge, job.writing);
-  return {{"dims", gauge.lattice().extents()},
-          {"beta", job.chain.beta},
-          {"seconds", seconds},
-          {"plaquette", plaquettes}};
+  driver::Record record = driver::describe_input(input, job.in);
+  record.insert(record.end(),
+                {{"beta", chain.beta}, {"seconds", seconds}, {"plaquette", plaquettes}});
+  return record;
 }
 
 }  // namespace
@@ -69,7 +67,7 @@ int main(int argc, char** argv) {
     if (program.given("--gauge") && program.given("--start"))
       throw stapler::InvalidArgument("give --gauge or --start, not both");
     driver::require_different_files({job.in, job.out});
-    if (program.given("--out")) stapler::require_writable(job.out, job.writing);
+    if (program.given("--out")) stapler::require_writable(job.out, job.writing, program.ranks());
     backend.visit([&](const auto& context) {
       storage.visit([&](auto stored) {
         program.print(driver::describe(context, generate<decltype(stored)>(context, job)));

@@ -8,6 +8,9 @@ source "$root/cmake/setup.sh"
 if [ -n "${STAPLER_REFERENCE_DATA:-}" ]; then
   STAPLER_REFERENCE_DATA=$(realpath -e "$STAPLER_REFERENCE_DATA")
 fi
+if ! command -v mpirun >/dev/null || ! command -v mpicxx >/dev/null; then
+  install_packages libopenmpi-dev openmpi-bin || echo "Going on without MPI: its tests will be skipped." >&2
+fi
 configure -DSTAPLER_BUILD_TESTS=ON "$@"
 build
 ctest --test-dir "$root/build" --output-on-failure

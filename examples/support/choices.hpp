@@ -9,28 +9,34 @@ namespace driver {
 /// --backend and --device
 class BackendChoice {
  public:
-  explicit BackendChoice(Program& program) {
+  explicit BackendChoice(Program& program) : program_(program) {
     program.choice("--backend", kind_,
                    {{"auto", Kind::any}, {"cuda", Kind::cuda}, {"cpu", Kind::cpu}},
                    "auto takes a GPU if there is one");
-    program.option("--device", options_.device, "The GPU to use");
+    program.option("--device", options_.device,
+                   "The GPU to use; by default the ranks of a node take its GPUs in turn");
   }
 
   /// Calls body(context).
   template <class Body>
   void visit(Body body) const {
+    const stapler::Ranks& ranks = program_.ranks();
 #ifdef __CUDACC__
-    if (kind_ == Kind::cuda || (kind_ == Kind::any && stapler::Cuda::available())) {
-      body(stapler::Context<stapler::Cuda>(options_));
+    const auto all_have_gpus = [&] {
+      return ranks.sum(int{stapler::Cuda::available()}) == ranks.size();
+    };
+    if (kind_ == Kind::cuda || (kind_ == Kind::any && all_have_gpus())) {
+      body(stapler::Context<stapler::Cuda>(options_, ranks));
       return;
     }
 #endif
     if (kind_ == Kind::cuda) throw stapler::DeviceError("this program was built without CUDA");
-    body(stapler::Context<stapler::Cpu>(options_));
+    body(stapler::Context<stapler::Cpu>(options_, ranks));
   }
 
  private:
   enum class Kind : std::uint8_t { any, cuda, cpu };
+  const Program& program_;
   Kind kind_ = Kind::any;
   stapler::ContextOptions options_;
 };
@@ -38,7 +44,9 @@ class BackendChoice {
 /// The first lines of every report: what ran it.
 template <class Backend>
 Record describe(const stapler::Context<Backend>& context, const Record& results) {
-  Record record{{"backend", std::string(Backend::name)}, {"device", context.device_name()}};
+  Record record{{"backend", std::string(Backend::name)},
+                {"device", context.device_name()},
+                {"ranks", std::int64_t{context.ranks().size()}}};
   record.insert(record.end(), results.begin(), results.end());
   return record;
 }
@@ -74,7 +82,28 @@ class StorageChoice {
   int reals_ = 18;
 };
 
-/// --dim and --bad-checksum
+/// --gridsize, --partition and --prec-halo
+inline void add_grid_options(Program& program, stapler::Decomposition& decomposition) {
+  using stapler::HaloPrecision;
+  program.option("--gridsize", decomposition.grid, "The grid of MPI ranks; chosen if absent");
+  program.option("--partition", decomposition.partition,
+                 "Send halos in these directions (bit 0 is x) even on one rank");
+  program.choice("--prec-halo", decomposition.precision,
+                 {{"double", HaloPrecision::as_field}, {"single", HaloPrecision::single}},
+                 "The highest precision in which links travel");
+}
+
+/// --method
+inline void add_method_option(Program& program, stapler::Decomposition& decomposition) {
+  using stapler::HaloMethod;
+  program.choice("--method", decomposition.method,
+                 {{"auto", HaloMethod::automatic},
+                  {"standard", HaloMethod::standard},
+                  {"extended", HaloMethod::extended}},
+                 "How fattening gets its halos");
+}
+
+/// --dim, --bad-checksum, and the grid options
 inline void add_read_options(Program& program, stapler::ReadOptions& options) {
   program.option("--dim", options.extents,
                  "The extents; for a file, needed only if it states none");
@@ -82,6 +111,27 @@ inline void add_read_options(Program& program, stapler::ReadOptions& options) {
       "--bad-checksum", options.on_bad_checksum,
       {{"refuse", stapler::OnBadChecksum::refuse}, {"proceed", stapler::OnBadChecksum::proceed}},
       "What to do with a file whose checksum is wrong");
+  add_grid_options(program, options.decomposition);
+}
+
+/// The field that a driver starts from: the file's, or make(lattice) on --dim or 8^4 if `path` is
+/// empty.
+template <class Storage, class Backend, class Make>
+auto first_field(const stapler::Context<Backend>& context, const std::string& path,
+                 const stapler::ReadOptions& options, Make make) {
+  if (!path.empty()) return stapler::read_links<Storage, stapler::SU3>(context, path, options);
+  const stapler::Lattice lattice(context, options.extents.value_or(stapler::Extents{8, 8, 8, 8}),
+                                 options.decomposition);
+  return stapler::LoadedLinks<stapler::GaugeField<Backend, Storage>>{make(lattice), {}};
+}
+
+/// What is known of that field before any work.
+template <class Loaded>
+Record describe_input(const Loaded& input, const std::string& path) {
+  const auto& lattice = input.links.lattice();
+  Record record{{"dims", lattice.extents()}, {"grid", lattice.placement().grid}};
+  if (!path.empty()) record.emplace_back("checksum", to_string(input.info.checksum));
+  return record;
 }
 
 /// --format

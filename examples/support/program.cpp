@@ -10,6 +10,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "stapler/comm/world.hpp"
+
 namespace driver {
 namespace {
 
@@ -73,11 +75,22 @@ void print_table(const std::vector<Record>& rows) {
   std::cout << '\n';
 }
 
+/// Last first, as CLI11 wants them. It would take -.5 for a flag.
+std::vector<std::string> arguments(int argc, char** argv) {
+  std::vector<std::string> words;
+  for (int i = argc - 1; i > 0; --i) {
+    words.emplace_back(argv[i]);
+    if (words.back().rfind("-.", 0) == 0) words.back().insert(1, "0");
+  }
+  return words;
+}
+
 }  // namespace
 
 struct Program::State {
   CLI::App app;
   bool json = false;
+  std::unique_ptr<stapler::World> world;
 };
 
 Program::Program(const std::string& name, const std::string& description)
@@ -93,7 +106,11 @@ void Program::option(const std::string& name, T& value, const std::string& help)
   CLI::Option* option = state_->app.add_option(name, value, help);
   if (name[0] != '-') option->required();
   if constexpr (std::is_arithmetic_v<T>) option->capture_default_str();
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    // An unset shell variable must not pass for an absent flag.
+    option->check([](const std::string& text) { return text.empty() ? "the name is empty" : ""; });
+  }
+  if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::optional<int>>) {
     // CLI11 would wrap a negative number around, and take 010 for eight.
     option->transform([](const std::string& text) {
       if (text.empty() || text.find_first_not_of("0123456789") != std::string::npos) {
@@ -104,6 +121,7 @@ void Program::option(const std::string& name, T& value, const std::string& help)
   }
 }
 
+template void Program::option(const std::string&, std::optional<int>&, const std::string&);
 template void Program::option(const std::string&, int&, const std::string&);
 template void Program::option(const std::string&, std::uint32_t&, const std::string&);
 template void Program::option(const std::string&, std::uint64_t&, const std::string&);
@@ -137,18 +155,25 @@ void Program::choose(const std::string& name, const std::vector<std::string>& wo
 
 bool Program::given(const std::string& name) const { return state_->app.count(name) > 0; }
 
+const stapler::Ranks& Program::ranks() const { return state_->world->ranks(); }
+
 int Program::run(int argc, char** argv, const std::function<void()>& body) {
+  auto& world = state_->world;
   const auto fail = [&](std::string cause, int status) {
+    if (world && world->all_failed() && ranks().rank() != 0) return status;
     show_progress("");
     std::replace(cause.begin(), cause.end(), '\n', ' ');
-    std::cerr << state_->app.get_name() << ": " << cause << '\n';
+    std::cerr << state_->app.get_name() + ": " + cause + '\n';
     return status;
   };
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit is then an error like a full disk
   try {
-    state_->app.parse(argc, argv);
+    world = std::make_unique<stapler::World>();
+    if (ranks().rank() != 0) std::cout.setstate(std::ios::failbit);
+    state_->app.parse(arguments(argc, argv));
     body();
-    return std::cout.flush() ? 0 : fail("cannot write the results to stdout", 1);
+    return std::cout.flush() || ranks().rank() != 0 ? 0
+                                                    : fail("cannot write the results to stdout", 1);
   } catch (const CLI::Success& help) {
     return state_->app.exit(help);
   } catch (const CLI::ParseError& error) {

@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "stapler/comm/ranks.hpp"
 #include "stapler/lattice/geometry.hpp"
 
 namespace driver {
@@ -52,8 +53,12 @@ class Program {
 
   bool given(const std::string& name) const;
 
-  /// Parses the arguments and calls `body`. A failure becomes one line on stderr and status 1 or 2.
+  /// Starts MPI if a launcher started the program, parses the arguments and calls `body`. Only rank
+  /// 0 prints. A failure becomes one line on stderr and status 1 or 2.
   int run(int argc, char** argv, const std::function<void()>& body);
+
+  /// For use within run().
+  const stapler::Ranks& ranks() const;
 
   /// Prints the results as a table or, with --json, as one object. `rows` go under "results".
   void print(const Record& record, const std::vector<Record>& rows = {}) const;

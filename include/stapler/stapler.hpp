@@ -2,11 +2,12 @@
 #pragma once
 
 #include "stapler/backend/cpu.hpp"
+#include "stapler/comm/world.hpp"
 #include "stapler/gauge/heatbath.hpp"
 #include "stapler/gauge/read.hpp"
 #include "stapler/gauge/start.hpp"
 #include "stapler/gauge/write.hpp"
 #include "stapler/smear/array_links.hpp"
 #ifdef __CUDACC__
-#include "stapler/backend/cuda.cuh"
+#include "stapler/backend/cuda_sum.cuh"
 #endif

@@ -25,7 +25,7 @@ struct Tiled {
 
   STAPLER_HD auto operator()(stapler::Site x, int mu) const {
     const Extents& n = small.extents();
-    return links({small, {{x[0] % n[0], x[1] % n[1], x[2] % n[2], x[3] % n[3]}}}, mu);
+    return links.unchecked({small, {{x[0] % n[0], x[1] % n[1], x[2] % n[2], x[3] % n[3]}}}, mu);
   }
 };
 

@@ -18,21 +18,21 @@ struct Run {
 };
 
 /// The command's program is found in the build tree that holds this one.
-Run run(const std::string& command) {
+Run run(const std::string& command, const std::string& launcher = "") {
   const test::Scratch scratch;
   const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
   const std::string folder = command.rfind("bench", 0) == 0 ? "benchmarks" : "examples";
-  const std::string line = "'" + (build / folder).string() + "'/" + command + " >" +
+  const std::string line = launcher + " '" + (build / folder).string() + "'/" + command + " >" +
                            scratch / "out" + " 2>" + scratch / "err";
   const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
   return {WEXITSTATUS(status), test::load(scratch / "out"), test::load(scratch / "err")};
 }
 
-json run_json(const std::string& command) {
-  const Run result = run(command + " --json");
+json run_json(const std::string& command, const std::string& launcher = "") {
+  const Run result = run(command + " --json", launcher);
   INFO(command << '\n' << result.err);
   REQUIRE(result.status == 0);
-  CHECK(result.err.empty());
+  if (launcher.empty()) CHECK(result.err.empty());
   return json::parse(result.out);
 }
 
@@ -81,11 +81,49 @@ TEST_CASE("a field goes from generate through gauge_convert to fat_links") {
 
 TEST_CASE("fat_links verifies every action, on odd extents too") {
   for (const char* action : {"--action asqtad --u0 0.9", "--action fat7", "--naik-epsilon -0.2",
-                             "--coeff 0.5 -0.1 0.2 0 -0.01 -0.3"}) {
+                             "--coeff 0.5 -.1 0.2 0 -0.01 -0.3", "--partition 15 --method standard",
+                             "--partition 9 --method extended"}) {
     CHECK(run_json(std::string("fat_links --verify --recon 12 --dim 3 5 2 4 ") + action)["error"] <
           1e-13);
   }
 }
+
+TEST_CASE("generate continues a chain, and never replays one by default") {
+  const test::Scratch scratch;
+  const std::string generate = "generate --dim 4 2 2 4 --seed 3 ";
+  const json straight = run_json(generate + "--sweeps 2");
+  run_json(generate + "--sweeps 1 --out " + scratch / "first");
+  const json resumed =
+      run_json(generate + "--sweeps 1 --sweeps-done 1 --gauge " + scratch / "first");
+  CHECK(resumed["plaquette"][0] == straight["plaquette"][1]);
+  CHECK(resumed["checksum"] == "ok");
+
+  run_json(generate + "--sweeps 0 --out " + scratch / "cold");
+  CHECK(run_json(generate + "--sweeps 1 --gauge " + scratch / "cold")["plaquette"][0] !=
+        straight["plaquette"][0]);
+}
+
+#ifdef STAPLER_USE_MPI
+TEST_CASE("the drivers give the same results under mpirun") {
+  const test::Scratch scratch;
+  const std::string four = "OMP_NUM_THREADS=1 " STAPLER_MPIRUN " 4";
+  const std::string generate = "generate --dim 4 4 6 4 --sweeps 2 --out ";
+  run_json(generate + scratch / "one");
+  CHECK(run_json(generate + scratch / "four --gridsize 2 1 2 1", four)["ranks"] == 4);
+  CHECK(test::load(scratch / "one") == test::load(scratch / "four"));
+
+  const std::string smear = "fat_links --verify --gauge " + scratch / "one";
+  CHECK(difference(run_json(smear + " --gauge-order qdp", four)["fat_plaquette"],
+                   run_json(smear)["fat_plaquette"]) < 1e-14);
+  CHECK(run_json("bench --dim 4 4 4 4 --niter 1 --sweeps 1 --case fat_host read", four)["results"]
+            .size() == 2);
+
+  const Run refused = run(smear + " --gridsize 1 1 4 1", four);
+  CHECK(refused.status == 1);
+  CHECK(refused.err.find("fat_links: the rank grid 1x1x4x1 does not divide") != std::string::npos);
+  CHECK(refused.err.find("fat_links:") == refused.err.rfind("fat_links:"));
+}
+#endif
 
 TEST_CASE("bench checks its cases") {
   const json report =
@@ -106,6 +144,9 @@ TEST_CASE("a failure is one line that names the cause") {
   check_fails("generate --dim 200 200 200 200", "out of memory");
   check_fails("generate --sweeps -1", "--sweeps");
   check_fails("generate --sweeps 100000000 --out " + scratch / "no/folder", "cannot write");
+  check_fails("generate --gauge ''", "empty");
+  check_fails("fat_links --action fat7 --svd always", "unitarization");
+  check_fails("fat_links --dim 3 4 4 4 --phases staggered", "even extents");
   check_fails("fat_links --coeff 1 2 3", "six numbers");
   check_fails("fat_links --action asqtad --naik-epsilon 0.1", "--naik-epsilon");
   check_fails("fat_links --max-error 0 --dim 2 2 2 2", "unitarization failed");

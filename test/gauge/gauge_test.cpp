@@ -72,13 +72,13 @@ TEST_CASE("each link is in one class, and no plaquette has two links of one") {
   std::vector<int> class_of(std::size_t{4} * geometry.volume(), -1);
   for (int number = 0; number < detail::LinkClass::count(geometry); ++number) {
     for (int index = 0; index < geometry.volume(); ++index) {
-      const Site x(geometry, geometry.coordinates(index));
-      const int mu = detail::LinkClass{number, geometry.all_extents_even()}.direction(x);
+      const Site x(geometry, natural_coordinates(index, geometry.extents()));
+      const int mu = detail::LinkClass{number, all_even(geometry.extents())}.direction(x);
       if (mu >= 0) REQUIRE(std::exchange(class_of[link_number(x, mu)], number) == -1);
     }
   }
   for (int index = 0; index < geometry.volume(); ++index) {
-    const Site x(geometry, geometry.coordinates(index));
+    const Site x(geometry, natural_coordinates(index, geometry.extents()));
     for (int mu = 0; mu < 4; ++mu) {
       for (int nu = 0; nu < mu; ++nu) {
         const std::set<int> classes{-1, class_of[link_number(x, mu)], class_of[link_number(x, nu)],

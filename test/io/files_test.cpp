@@ -73,7 +73,7 @@ TEST_CASE("a file of several chunks round-trips, with its name") {
 TEST_CASE("smeared links keep their signs through a file, and are no gauge field") {
   const test::Scratch scratch;
   auto gauge = warm_start(test::lattice({2, 4, 2, 6}), {1});
-  gauge.set_signs({Phases::staggered});
+  gauge.set_phases(Phases::staggered);
   const auto links = asqtad_links(gauge);
   write_links(scratch / "long", links.naik, {FileFormat::nersc});
   CHECK(test::same_bits(read_links(context(), scratch / "long", {{}, links.naik.signs()}).links,
@@ -172,6 +172,23 @@ TEST_CASE("NERSC headers are read as people and programs write them") {
   }
 }
 
+TEST_CASE("padding after a LIME file, and a sign-extended NERSC sum, do no harm") {
+  for (const std::string& padding : {std::string("\n"), std::string(512, '\0')}) {
+    CHECK(read_bytes(sample_file({}) + padding).info.checksum == ChecksumState::ok);
+  }
+  CHECK(read_bytes(replaced(sample_file({FileFormat::nersc}), "CHECKSUM = ", "CHECKSUM = ffffffff"))
+            .info.checksum == ChecksumState::ok);
+}
+
+TEST_CASE("a gauge field that a kernel has taken out of SU(3) is not written") {
+  const test::Scratch scratch;
+  auto gauge = sample();
+  const auto fat = fat_links(gauge, PathCoefficients::fat7());
+  detail::copy_links(gauge.lattice(), gauge.view(), fat.view());
+  check_error<InvalidLinks>("not SU(3)", [&] { write_gauge(scratch / "file", gauge); });
+  CHECK(scratch.files() == 0);
+}
+
 TEST_CASE("a lone binary record needs its extents") {
   const std::string file = sample_file({});
   const std::string lone = file.substr(file.find("ildg-binary-data") - 16, 144 + 120 * 576);
@@ -227,6 +244,10 @@ TEST_CASE("a write that fails leaves the old file and nothing else") {
   CHECK(scratch.files() == 1);
   check_error<FileError>("cannot write", [&] { write_gauge(scratch / "no/folder", gauge); });
   check_error<FileError>("not a regular file", [&] { write_gauge(scratch / "", gauge); });
+
+  std::filesystem::create_symlink("new", scratch / "dangling");
+  write_gauge(scratch / "dangling", gauge);
+  CHECK(std::filesystem::is_regular_file(scratch / "new"));
 
   std::filesystem::permissions(scratch / "file", std::filesystem::perms{0640});
   std::filesystem::create_symlink("file", scratch / "link");

@@ -42,11 +42,11 @@ TEST_CASE("hops wrap around any extent") {
   for (int index = 0; index < geometry.volume(); ++index) {
     for (int mu = 0; mu < 4; ++mu) {
       for (int steps = -4; steps <= 4; ++steps) {
-        Coordinates expected = geometry.coordinates(index);
+        Coordinates expected = natural_coordinates(index, geometry.extents());
         const Site there = Site(geometry, expected).hop(mu, steps);
         expected[mu] = (expected[mu] + steps + 60) % geometry.extent(mu);
-        REQUIRE(Coordinates{{there[0], there[1], there[2], there[3]}} == expected);
-        REQUIRE(geometry.coordinates(there.index()) == expected);
+        REQUIRE(there.coordinates() == expected);
+        REQUIRE(natural_coordinates(there.index(), geometry.extents()) == expected);
       }
     }
   }
@@ -72,7 +72,8 @@ TEST_CASE("a sweep visits each site of its region once, in any order") {
     for (int index = 0; index < geometry.volume(); ++index) {
       for (int mu = 0; mu < 4; ++mu) {
         const int n = geometry.extent(mu);
-        if ((geometry.coordinates(index)[mu] - region.origin[mu] + n) % n >= region.extents[mu])
+        if ((natural_coordinates(index, geometry.extents())[mu] - region.origin[mu] + n) % n >=
+            region.extents[mu])
           expected[index] = 0;
       }
     }
@@ -88,9 +89,38 @@ TEST_CASE("sums cover every site once") {
   CHECK(sum_over_sites(lattice, lattice_test::IndexMoments{}) == exact);
 }
 
+TEST_CASE("rank grids have even local extents first, and then the least surface") {
+  const auto grid = [](const Extents& extents, int ranks) {
+    return to_string(detail::place(extents, 0, ranks, {}).grid);
+  };
+  CHECK(grid({32, 32, 32, 32}, 2) == "1x1x1x2");
+  CHECK(grid({32, 32, 32, 96}, 4) == "1x1x1x4");
+  CHECK(grid({4, 4, 4, 18}, 2) == "1x1x2x1");
+  CHECK(grid({3, 5, 7, 18}, 2) == "1x1x1x2");
+  CHECK(grid({48, 48, 48, 48}, 81) == "3x3x3x3");
+  CHECK(grid({64, 64, 64, 128}, 1024) == "4x4x4x16");
+}
+
+TEST_CASE("a grid that cannot work is refused, with one that does") {
+  const auto refused = [](const std::string& words, const Extents& extents, int ranks,
+                          const Decomposition& wish) {
+    check_error<InvalidArgument>(words, [&] { detail::place(extents, 0, ranks, wish); });
+  };
+  refused("1x1x2x2 does not match the 2 rank(s); the grid 1x1x1x2 works", {4, 4, 4, 8}, 2,
+          {Extents{1, 1, 2, 2}});
+  refused("does not match", {4, 4, 4, 8}, 2, {Extents{1, -1, -1, 2}});
+  refused("does not divide the 4x4x6x8 lattice; the grid 1x1x1x4 works", {4, 4, 6, 8}, 4,
+          {Extents{1, 1, 4, 1}});
+  refused("local extent of 1 in x, and halos need 2; the grid 1x1x1x4 works", {4, 4, 4, 8}, 4,
+          {Extents{4, 1, 1, 1}});
+  refused("the grid 1x1x1x4 works on 4 rank(s)", {4, 4, 4, 8}, 5, {});
+  refused("without the partition mask", {4, 1, 4, 8}, 1, {{}, 2});
+  refused("0 to 15", {4, 4, 4, 8}, 1, {{}, 16});
+}
+
 TEST_CASE("an empty launch does nothing") {
   auto gauge = hot_start(test::lattice({2, 3, 4, 5}), {1});
-  const Region none = Region::slices(gauge.lattice().geometry(), 3, 1, 0);
+  const Region none = Region::own(gauge.lattice().geometry()).slices(3, 1, 0);
   detail::copy_links(gauge.lattice(), gauge.view(), detail::UnitLinks{}, {stencil_order, none});
   CHECK(test::same_bits(gauge, hot_start(gauge.lattice(), {1})));
   CHECK(hisq_link_sets(gauge, {}).empty());
@@ -102,7 +132,7 @@ TEST_CASE("exhausted memory is an error that leaves the context usable") {
   const std::size_t before = small.memory().in_use();
   CHECK(before == gauge.bytes());
   check_error<OutOfMemory>("of 8.0 MB in use", [&] { hisq_links(gauge); });
-  CHECK(small.memory().in_use() == before);
+  CHECK(small.memory().peak() == before);
   CHECK(test::same_bits(
       long_links(gauge, PathCoefficients::asqtad()),
       long_links(warm_start(test::lattice({8, 8, 8, 8}), {1}), PathCoefficients::asqtad())));

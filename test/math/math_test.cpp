@@ -50,6 +50,14 @@ TEST_CASE("the SU(2) heatbath draws a0 with mean I2/I1") {
   CHECK(std::fabs(sum / draws - exact) < 4 * spread / std::sqrt(draws));
 }
 
+TEST_CASE("the cosine of a third of an angle is right to the last bits") {
+  for (int i = 0; i <= 10000; ++i) {
+    const double x = i / 10000.0;
+    REQUIRE(std::fabs(third_angle_cosine(x) -
+                      std::cos(std::acos(static_cast<long double>(x)) / 3)) < 3e-16);
+  }
+}
+
 TEST_CASE("the SVD finds the unitary factor of A D B, whatever the singular values") {
   const auto values =
       GENERATE(diagonal(1, 1, 1), diagonal(2, 1, 0.5), diagonal(1, 1 + 1e-9, 1 - 1e-9),

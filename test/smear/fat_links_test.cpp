@@ -59,7 +59,7 @@ TEMPLATE_LIST_TEST_CASE("links equal MILC's", "[reference]", test::Policies) {
   const auto data = test::reference_data();
   if (!data) return;
   auto gauge = read_gauge<TestType>(test::context(), *data / "gauge/lat.sample.l4448");
-  gauge.set_signs({Phases::staggered});
+  gauge.set_phases(Phases::staggered);
   const auto check = [&](const auto& field, const std::string& name) {
     const std::string bytes = test::load(*data / "links" / ("l4448." + name + ".f64"));
     std::vector<double> milc(bytes.size() / 8);
@@ -103,7 +103,7 @@ TEST_CASE("every window gives the same bits") {
       const auto gauge = hot_start(lattice, {++seed});  // so that stale work space cannot pass
       GeneralField<test::Backend> fat(lattice);
       GeneralField<test::Backend> naik(lattice);
-      detail::improve(fat, &naik, gauge, c, {axis, width});
+      detail::improve(fat, &naik, gauge, c, {{axis, width}});
       INFO("axis " << axis << ", width " << width);
       CHECK(test::same_bits(fat, fat_links(gauge, c)));
     }
@@ -111,7 +111,8 @@ TEST_CASE("every window gives the same bits") {
 }
 
 TEST_CASE("HISQ on a large lattice is right, within 4 KB a site") {
-  const Extents extents = GENERATE(Extents{18, 14, 34, 12}, Extents{26, 22, 6, 30});
+  const Extents extents =
+      GENERATE(Extents{16, 16, 16, 16}, Extents{18, 14, 34, 12}, Extents{26, 22, 6, 30});
   const Context<test::Backend> context;
   const auto gauge = warm_start(Lattice(context, extents), {4});
   const auto links = hisq_links(gauge);
@@ -195,6 +196,13 @@ TEST_CASE("smearing refuses bad arguments before it writes") {
   });
   check_error<InvalidLinks>("not SU(3)", [&] {
     hisq_links(lattice, ImprovedArrays{milc_order(a), milc_order(b)}, milc_order(zeros));
+  });
+  check_error<InvalidArgument>("with_phases", [&] {
+    improved_links<double, U3>(lattice, ImprovedArrays{milc_order(a), milc_order(b)},
+                               milc_order(zeros), c);
+  });
+  check_error<InvalidArgument>("these span 1", [&] {
+    export_links(milc_order(a).with_phases(Phases::staggered, Hops::three), gauge);
   });
   CHECK(a == zeros);
 }

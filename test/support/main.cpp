@@ -1,6 +1,7 @@
 #define CATCH_CONFIG_RUNNER
 #include <cstdio>
 
+#include "stapler/comm/world.hpp"
 #include "support/catch.hpp"
 
 /// Each test program defines it, in the language of its back end.
@@ -11,5 +12,6 @@ int main(int argc, char** argv) {
     std::puts("skipped: there is no GPU");
     return 77;
   }
+  const stapler::World world;
   return Catch::Session().run(argc, argv);
 }

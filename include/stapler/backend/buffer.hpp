@@ -17,11 +17,11 @@ class Buffer {
  public:
   Buffer() = default;
 
-  Buffer(const std::shared_ptr<Backend>& backend, std::size_t count) {
+  Buffer(const std::shared_ptr<Backend>& backend, std::size_t count, Source source = Source::pool) {
     const std::size_t bytes = count * sizeof(T);
     if (bytes == 0) return;
     backend->memory().require(bytes);
-    data_ = {static_cast<T*>(backend->allocate(bytes)), Release{backend, bytes}};
+    data_ = {static_cast<T*>(backend->allocate(bytes, source)), Release{backend, bytes}};
     if (!data_) throw backend->memory().exhausted(bytes, "; others hold the rest");
     backend->memory().add(bytes);
   }
@@ -48,7 +48,9 @@ class PinnedVector {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
-  explicit PinnedVector(std::size_t count = 0) : size_(count) {
+  PinnedVector() = default;
+
+  explicit PinnedVector(std::size_t count) : size_(count) {
     if (count == 0) return;
     data_.reset(static_cast<T*>(Backend::allocate_pinned(count * sizeof(T))));
     if (!data_) {
@@ -72,7 +74,7 @@ class PinnedVector {
     void operator()(T* data) const { Backend::release_pinned(data); }
   };
 
-  std::size_t size_;
+  std::size_t size_ = 0;
   std::unique_ptr<T, Release> data_;
 };
 

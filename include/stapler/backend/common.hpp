@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <iomanip>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "stapler/core/bits.hpp"
@@ -15,11 +16,14 @@
 namespace stapler {
 
 struct ContextOptions {
-  /// The CUDA device number. The CPU back end ignores it.
-  int device = 0;
+  /// The CUDA device number. By default the ranks of a node take its GPUs in turn.
+  std::optional<int> device{};
   /// The most bytes that fields and work space may take together.
   std::size_t memory_limit = std::numeric_limits<std::size_t>::max();
 };
+
+/// Memory from the pool is quick to get, but CUDA-aware MPI libraries cannot share it with others.
+enum class Source : std::uint8_t { pool, driver };
 
 /// Where an application's array lives, as a back end sees it.
 enum class Residence : std::uint8_t {
@@ -77,6 +81,15 @@ STAPLER_HD void store_streaming(T* at, const T& value) {
   }
 #endif
   *at = value;
+}
+
+/// A value that all threads of a warp share. Knowing that, the compiler keeps what follows from it
+/// in the warp's own registers. Every thread of the warp must call it.
+STAPLER_HD int same_in_warp(int value) {
+#ifdef __CUDA_ARCH__
+  value = __shfl_sync(~0U, value, 0);
+#endif
+  return value;
 }
 
 /// Integer atomics commute, so kernels that use them still give the same bits on every run.

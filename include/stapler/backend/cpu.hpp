@@ -15,17 +15,18 @@ namespace stapler {
 class Cpu {
  public:
   static constexpr const char* name = "cpu";
+  static constexpr bool shares_host_memory = true;
 
   /// Work on the CPU is done when its call returns, so a stream has nothing to order.
   struct Stream {
     static void copy(void* to, const void* from, std::size_t n) { std::memcpy(to, from, n); }
-    static void zero(void* data, std::size_t n) { std::memset(data, 0, n); }
+    static void fill(void* data, int byte, std::size_t n) { std::memset(data, byte, n); }
     static void wait_for(Stream& /*other*/) {}
     static void synchronize() {}
     static void drain() noexcept {}
   };
 
-  explicit Cpu(const ContextOptions& options)
+  Cpu(const ContextOptions& options, int /*node_rank*/)
       : memory_(std::min(options.memory_limit, static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) *
                                                                         sysconf(_SC_PAGESIZE)))) {}
 
@@ -40,7 +41,9 @@ class Cpu {
   MemoryMeter& memory() { return memory_; }
 
   /// Null if there is no room.
-  static void* allocate(std::size_t bytes) { return operator new(bytes, alignment, std::nothrow); }
+  static void* allocate(std::size_t bytes, Source /*source*/ = {}) {
+    return operator new(bytes, alignment, std::nothrow);
+  }
   static void release(void* data) noexcept { operator delete(data, alignment); }
   static void trim() {}
   static void* allocate_pinned(std::size_t bytes) { return allocate(bytes); }

@@ -12,10 +12,11 @@ namespace stapler {
 class Cuda {
  public:
   static constexpr const char* name = "cuda";
+  static constexpr bool shares_host_memory = false;
   using Stream = detail::CudaStream;
 
-  explicit Cuda(const ContextOptions& options)
-      : device_(existing_device(options.device)), stream_(device_, 0) {
+  Cuda(const ContextOptions& options, int node_rank)
+      : device_(choose_device(options, node_rank)), stream_(device_, 0) {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;
     properties.location = {cudaMemLocationTypeDevice, device_};
@@ -66,9 +67,12 @@ class Cuda {
   MemoryMeter& memory() { return memory_; }
 
   /// Null if there is no room. Both calls take effect in the order of the main stream.
-  void* allocate(std::size_t bytes) {
+  void* allocate(std::size_t bytes, Source source) {
     void* data = nullptr;
-    const auto status = cudaMallocFromPoolAsync(&data, bytes, pool_.get(), stream_.get());
+    if (source == Source::driver) trim();
+    const auto status = source == Source::pool
+                            ? cudaMallocFromPoolAsync(&data, bytes, pool_.get(), stream_.get())
+                            : cudaMalloc(&data, bytes);
     if (status != cudaErrorMemoryAllocation) detail::check(status, "allocate memory");
     return succeeded(status) ? data : nullptr;
   }
@@ -94,26 +98,9 @@ class Cuda {
   }
 
   /// The sum of body(block, thread), in a fixed order.
+  /// It is defined in cuda_sum.cuh.
   template <int Threads, int Resident, class Body>
-  auto sum(int blocks, const Body& body) {
-    using Value = decltype(body(0, 0));
-    using Gather = detail::GatherSums<Value>;
-    static_assert(sizeof(Value) <= largest_sum, "too many numbers in one sum");
-    if (blocks == 0) return Value{};
-
-    const std::size_t bytes = blocks * sizeof(Value);
-    const auto give_back = [this](Value* data) { release(data); };
-    const std::unique_ptr<Value, decltype(give_back)> sums(static_cast<Value*>(allocate(bytes)),
-                                                           give_back);
-    if (!sums) throw memory_.exhausted(bytes, "");
-    auto* result = static_cast<Value*>(result_.get());
-    detail::launch_kernel<detail::sum_body<Threads, Resident, Body, Value>>(
-        stream_, blocks, Threads, body, sums.get());
-    detail::launch_kernel<detail::sum_body<Gather::threads, 1, Gather, Value>>(
-        stream_, 1, Gather::threads, Gather{sums.get(), blocks}, result);
-    stream_.synchronize();
-    return Value(*result);
-  }
+  auto sum(int blocks, const Body& body);
 
  private:
   static constexpr std::size_t largest_sum = 1024;
@@ -124,9 +111,10 @@ class Cuda {
     return status == cudaSuccess;
   }
 
-  static int existing_device(int device) {
+  static int choose_device(const ContextOptions& options, int node_rank) {
     int count = 0;
     detail::check(cudaGetDeviceCount(&count), "find a GPU");
+    const int device = options.device.value_or(node_rank % std::max(count, 1));
     if (device < 0 || device >= count) {
       throw DeviceError(detail::concat("there is no GPU ", device, ": this machine has ", count));
     }

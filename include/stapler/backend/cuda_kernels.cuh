@@ -1,7 +1,5 @@
-// The only __global__ functions of the library: they run a body, or sum its values.
+// The kernel that runs a body, and its launch.
 #pragma once
-
-#include <cub/block/block_reduce.cuh>
 
 #include "stapler/backend/cuda_stream.cuh"
 
@@ -21,31 +19,16 @@ __global__ void __launch_bounds__(Threads, Resident) run_body(const __grid_const
   body(static_cast<int>(blockIdx.x), static_cast<int>(threadIdx.x));
 }
 
-template <int Threads, int Resident, class Body, class Value>
-__global__ void __launch_bounds__(Threads, Resident)
-    sum_body(const __grid_constant__ Body body, Value* block_sums) {
-  using Reduce = cub::BlockReduce<Value, Threads>;
-  __shared__ typename Reduce::TempStorage shared;
-  await_previous_kernel();
-  const Value mine = body(static_cast<int>(blockIdx.x), static_cast<int>(threadIdx.x));
-  const Value sum = Reduce(shared).Sum(mine);
-  if (threadIdx.x == 0) block_sums[blockIdx.x] = sum;
+/// Only code that was compiled with the wait above may start early.
+template <auto Kernel>
+bool awaits_previous_kernel() {
+  static const bool awaits = [] {
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, Kernel), "load a kernel (was it built for this GPU?)");
+    return attributes.ptxVersion >= 90;
+  }();
+  return awaits;
 }
-
-/// The body that gathers the blocks' sums into one block.
-template <class Value>
-struct GatherSums {
-  static constexpr int threads = 512;
-  const Value* sums;
-  int count;
-
-  __device__ Value operator()(int /*block*/, int thread) const {
-    Value sum{};
-#pragma unroll 8
-    for (int i = thread; i < count; i += threads) sum = sum + sums[i];
-    return sum;
-  }
-};
 
 template <auto Kernel, class... Arguments>
 void launch_kernel(const CudaStream& stream, int blocks, int threads, const Arguments&... args) {
@@ -55,17 +38,11 @@ void launch_kernel(const CudaStream& stream, int blocks, int threads, const Argu
   config.blockDim = dim3(threads);
   config.stream = stream.get();
 
-  // Only code that was compiled with the wait above may start early.
-  static const bool waits = [] {
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, Kernel), "load a kernel (was it built for this GPU?)");
-    return attributes.ptxVersion >= 90;
-  }();
   cudaLaunchAttribute early_start{};
   early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early_start.val.programmaticStreamSerializationAllowed = 1;
   config.attrs = &early_start;
-  config.numAttrs = waits ? 1 : 0;
+  config.numAttrs = stream.generation() >= 9 && awaits_previous_kernel<Kernel>() ? 1 : 0;
   check(cudaLaunchKernelEx(&config, Kernel, args...), "launch a kernel");
 }
 

@@ -39,6 +39,8 @@ class CudaStream {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "create an event");
     event_.reset(event);
+    check(cudaDeviceGetAttribute(&generation_, cudaDevAttrComputeCapabilityMajor, device),
+          "describe the GPU");
   }
 
   /// The native stream. Its GPU becomes the calling thread's current one.
@@ -47,12 +49,15 @@ class CudaStream {
     return stream_.get();
   }
 
+  /// The major compute capability of its GPU.
+  int generation() const { return generation_; }
+
   void copy(void* to, const void* from, std::size_t bytes) const {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, get()), "copy memory");
   }
 
-  void zero(void* data, std::size_t bytes) const {
-    check(cudaMemsetAsync(data, 0, bytes, get()), "clear memory");
+  void fill(void* data, int byte, std::size_t bytes) const {
+    check(cudaMemsetAsync(data, byte, bytes, get()), "fill memory");
   }
 
   /// Later work on this stream starts after all that `other` holds now.
@@ -68,6 +73,7 @@ class CudaStream {
 
  private:
   int device_;
+  int generation_ = 0;
   CudaOwner<cudaStream_t, cudaStreamDestroy> stream_;
   CudaOwner<cudaEvent_t, cudaEventDestroy> event_;
 };

@@ -2,6 +2,11 @@
 // host compiles is the same with and without nvcc.
 #pragma once
 
+#if __FINITE_MATH_ONLY__
+#error \
+    "stapler finds bad links by their NaNs: add -fno-finite-math-only after -ffast-math or -Ofast"
+#endif
+
 #ifdef __CUDACC__
 #define STAPLER_ANYWHERE __host__ __device__
 #else

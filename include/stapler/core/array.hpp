@@ -32,4 +32,12 @@ struct Array {
   STAPLER_HD friend constexpr bool operator!=(const Array& a, const Array& b) { return !(a == b); }
 };
 
+template <class To, class From, int N>
+STAPLER_HD Array<To, N> array_cast(const Array<From, N>& from) {
+  Array<To, N> to;
+  STAPLER_UNROLL
+  for (int i = 0; i < N; ++i) to[i] = static_cast<To>(from[i]);
+  return to;
+}
+
 }  // namespace stapler

@@ -17,13 +17,14 @@ inline constexpr double group_tolerance = 1e-4;
 
 namespace detail {
 
-/// The links of the sites in a span of natural order, laid out as a whole array of so many sites
-/// would be. Files may leave out the third row.
+/// The links of the sites in a span of a region's natural order, laid out as a whole array of so
+/// many sites would be. Files may leave out the third row.
 template <class T>
 class ArrayView {
  public:
-  ArrayView(T* data, LinkOrder order, Span sites, int rows = 3)
-      : first_(sites.first),
+  ArrayView(T* data, LinkOrder order, const Region& region, Span sites, int rows = 3)
+      : extents_(region.extents),
+        first_(sites.first + natural_index<int>(region.origin, extents_)),
         odd_start_(order == LinkOrder::natural ? 0 : sites.count / 2),
         rows_(rows),
         stride_(6 * rows * (order == LinkOrder::qdp ? 1 : 4)) {
@@ -31,8 +32,8 @@ class ArrayView {
     for (int mu = 0; mu < 4; ++mu) data_[mu] = data + mu * between;
   }
 
-  ArrayView(const LinkArray<T>& array, const Geometry& geometry)
-      : ArrayView(array.data[0], array.order, {0, geometry.volume()}) {
+  ArrayView(const LinkArray<T>& array, const Region& region)
+      : ArrayView(array.data[0], array.order, region, {0, region.size()}) {
     if (array.order == LinkOrder::qdp) data_ = array.data;
   }
 
@@ -65,12 +66,13 @@ class ArrayView {
 
  private:
   STAPLER_HD T* at(Site x, int mu) const {
-    const int n = x.index() - first_;
+    const int n = natural_index<int>(x.local(), extents_) - first_;
     const std::size_t place = odd_start_ == 0 ? n : x.parity() * odd_start_ + n / 2;
     return data_[mu] + place * stride_;
   }
 
   Array<T*, 4> data_{};
+  Extents extents_;
   int first_, odd_start_, rows_, stride_;
 };
 
@@ -83,13 +85,13 @@ struct Run {
 
 /// The runs that hold a span of sites. Laid end to end, they are an ArrayView of that span.
 template <class T>
-std::vector<Run<T>> runs_of(const LinkArray<T>& array, const Geometry& geometry, Span sites) {
+std::vector<Run<T>> runs_of(const LinkArray<T>& array, const Region& region, Span sites) {
   const std::size_t per_site = 72 / array.arrays();
   const int parities = array.order == LinkOrder::natural ? 1 : 2;
   std::vector<Run<T>> runs;
   for (int i = 0; i < array.arrays(); ++i) {
     for (int parity = 0; parity < parities; ++parity) {
-      const std::size_t start = parity * (geometry.volume() / 2) + sites.first / parities;
+      const std::size_t start = parity * (region.size() / 2) + sites.first / parities;
       runs.push_back({array.data[i] + start * per_site, sites.count / parities * per_site});
     }
   }

@@ -11,7 +11,9 @@ template <class Backend>
 class Exporter {
  public:
   explicit Exporter(const Lattice<Backend>& lattice)
-      : lattice_(lattice), pipe_(lattice, Towards::host) {}
+      : lattice_(lattice),
+        region_(Region::own(lattice.geometry())),
+        pipe_(lattice.context(), Towards::host, region_.size()) {}
 
   /// take(host, chunk) gets each chunk in pinned memory, in order, laid out as an ArrayView.
   template <class T, class View, class Take>
@@ -27,18 +29,18 @@ class Exporter {
   template <class T, class Field>
   void to(const LinkArray<T>& array, const Field& field, Span sites) {
     static_assert(!std::is_const_v<T>, "cannot export to a const array");
-    const Geometry& geometry = lattice_.geometry();
+    if (sites.count == 0) return;
     const Signs signs{array.phases.value_or(field.signs().phases), field.signs().hops};
-    const auto in = with_signs(field.view(), checked(signs, geometry));
-    const auto scatter = [array, geometry](const std::byte* from, Span chunk, auto copy) {
-      for (const auto& run : runs_of(array, geometry, chunk)) {
+    const auto in = with_signs(field.view(), signs);
+    const auto scatter = [array, region = region_](const std::byte* from, Span chunk, auto copy) {
+      for (const auto& run : runs_of(array, region, chunk)) {
         copy(run.data, from, run.count * sizeof(T));
         from += run.count * sizeof(T);
       }
     };
     switch (residence_of(lattice_, array)) {
       case Residence::device:
-        copy_links(lattice_, ArrayView<T>(array, geometry), in, {SiteOrder::natural(), {}, sites});
+        copy_links(lattice_, ArrayView<T>(array, region_), in, {SiteOrder::natural(), {}, sites});
         break;
       case Residence::pinned:
         pipe_.for_each_chunk(sites, Pipe<Backend>::direct_sites, [&](auto& slot, Span chunk) {
@@ -63,11 +65,12 @@ class Exporter {
   void pack(typename Pipe<Backend>::Slot& slot, const View& in, Span chunk, LinkOrder order,
             int rows) {
     slot.lane->stream.wait_for(lattice_.context().backend().stream());
-    const ArrayView<T> out(reinterpret_cast<T*>(slot.device.data()), order, chunk, rows);
+    const ArrayView<T> out(reinterpret_cast<T*>(slot.device.data()), order, region_, chunk, rows);
     copy_links(lattice_, out, in, {SiteOrder::natural(), {}, chunk, &slot.lane->stream});
   }
 
   Lattice<Backend> lattice_;
+  Region region_;
   Pipe<Backend> pipe_;
 };
 
@@ -77,10 +80,10 @@ class Exporter {
 template <class Field, class T>
 void export_links(const LinkArray<T>& array, const Field& field) {
   const Geometry& geometry = field.lattice().geometry();
-  detail::require_fit(array, geometry);
-  detail::require_disjoint(array, array, geometry);
+  field.lattice().ranks().together(
+      [&] { detail::require_output(array, field.signs().hops, geometry); });
   detail::Exporter exporter(field.lattice());
-  exporter.to(array, field, {0, geometry.volume()});
+  exporter.to(array, field, {0, geometry.local_volume()});
   exporter.finish();
 }
 

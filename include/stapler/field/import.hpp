@@ -24,11 +24,13 @@ class Importer {
   using Field = LinkField<Backend, Stored, Group>;
 
  public:
-  Importer(Field& field, Signs signs)
+  /// Spans count through the own sites and so many layers of ghosts.
+  Importer(Field& field, Signs signs, int ghost_layers = 0)
       : lattice_(field.lattice()),
+        region_(Region::own(lattice_.geometry(), ghost_layers)),
         refused_(lattice_.context()),
         out_{field.view(), signs, refused_.get()},
-        pipe_(lattice_, Towards::device) {
+        pipe_(lattice_.context(), Towards::device, region_.size()) {
     field.set_signs(signs);
   }
 
@@ -45,9 +47,8 @@ class Importer {
 
   template <class T>
   void from(const LinkArray<T>& array, Span sites) {
-    const Geometry& geometry = lattice_.geometry();
     const auto gather = [&](std::byte* to, Span chunk, auto copy) {
-      for (const auto& run : runs_of(array, geometry, chunk)) {
+      for (const auto& run : runs_of(array, region_, chunk)) {
         copy(to, run.data, run.count * sizeof(T));
         to += run.count * sizeof(T);
       }
@@ -56,7 +57,7 @@ class Importer {
       case Residence::device: {
         const LinkArray<const T> input{
             array.order, {{array.data[0], array.data[1], array.data[2], array.data[3]}}};
-        from_view(ArrayView<const T>(input, geometry), sites);
+        from_view(ArrayView<const T>(input, region_), sites);
         break;
       }
       case Residence::pinned:
@@ -73,7 +74,7 @@ class Importer {
 
   template <class View>
   void from_view(const View& in, std::optional<Span> sites = {}) {
-    copy_links(lattice_, out_, in, {SiteOrder::natural(), {}, sites});
+    copy_links(lattice_, out_, in, {SiteOrder::natural(), region_, sites});
   }
 
   /// Later kernels see the sites so far.
@@ -94,11 +95,13 @@ class Importer {
  private:
   template <class T>
   void unpack(typename Pipe<Backend>::Slot& slot, Span chunk, LinkOrder order, int rows) {
-    const ArrayView<const T> in(reinterpret_cast<const T*>(slot.device.data()), order, chunk, rows);
-    copy_links(lattice_, out_, in, {SiteOrder::natural(), {}, chunk, &slot.lane->stream});
+    const ArrayView<const T> in(reinterpret_cast<const T*>(slot.device.data()), order, region_,
+                                chunk, rows);
+    copy_links(lattice_, out_, in, {SiteOrder::natural(), region_, chunk, &slot.lane->stream});
   }
 
   Lattice<Backend> lattice_;
+  Region region_;
   DeviceCounts<Backend, Tally> refused_;
   Admitting<decltype(std::declval<Field&>().view())> out_;
   Pipe<Backend> pipe_;
@@ -106,7 +109,7 @@ class Importer {
 
 template <class T>
 Signs signs_of(const LinkArray<T>& array) {
-  return {array.phases.value_or(Phases::none), array.hops};
+  return {array.phases.value_or(Phases::none), array.hops.value_or(Hops::one)};
 }
 
 }  // namespace detail
@@ -115,10 +118,10 @@ Signs signs_of(const LinkArray<T>& array) {
 /// group are refused, and rounding errors such as those of a widened float are removed.
 template <class Choice = double, class Group = General, class Backend, class T>
 auto import_links(const Lattice<Backend>& lattice, const LinkArray<T>& array) {
-  detail::require_fit(array, lattice.geometry());
+  lattice.ranks().together([&] { detail::require_plain(array, lattice.geometry()); });
   LinkField<Backend, StorageFor<Choice>, Group> field(lattice, Uninitialized{});
   detail::Importer importer(field, detail::signs_of(array));
-  importer.from(array, {0, lattice.geometry().volume()});
+  importer.from(array, {0, lattice.geometry().local_volume()});
   importer.finish();
   return field;
 }

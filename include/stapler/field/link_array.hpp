@@ -34,16 +34,25 @@ struct LinkArray {
   /// On import, the signs that the links carry: none by default. On export, the signs to fold in:
   /// the field's by default.
   std::optional<Phases> phases{};
-  /// On import, three for long links.
-  Hops hops = Hops::one;
+  /// Long links span three hops, which matters at the time boundary. On import the default is one.
+  std::optional<Hops> hops{};
+  /// Layers of the neighbours' sites around the rank's own, in every direction.
+  int border = 0;
 
-  LinkArray with_phases(Phases new_phases, Hops new_hops = Hops::one) const {
-    return {order, data, size, new_phases, new_hops};
+  LinkArray with_phases(Phases new_phases, std::optional<Hops> new_hops = {}) const {
+    return {order, data, size, new_phases, new_hops, border};
   }
 
+  /// An input to smearing whose extents are the local ones plus 4, with the rank's sites at offset
+  /// 2 and the border, corners included, filled in by the caller.
+  LinkArray extended() const { return {order, data, size, phases, hops, 2}; }
+
   int arrays() const { return order == LinkOrder::qdp ? 4 : 1; }
+  Extents extents(const Geometry& geometry) const {
+    return geometry.local_extents() + Extents{2 * border, 2 * border, 2 * border, 2 * border};
+  }
   std::size_t reals_per_array(const Geometry& geometry) const {
-    return std::size_t{72} * geometry.volume() / arrays();
+    return 72 * product(extents(geometry)) / arrays();
   }
 };
 
@@ -80,15 +89,16 @@ auto single_array(LinkOrder order, Source& source) {
 
 template <class T>
 void require_fit(const LinkArray<T>& array, const Geometry& geometry) {
-  if (array.order != LinkOrder::natural && !geometry.all_extents_even()) {
+  if (array.order != LinkOrder::natural && !all_even(geometry.local_extents())) {
     throw InvalidArgument(concat("MILC and QDP order need even extents, not ",
-                                 to_string(geometry.extents()), ": use natural order"));
+                                 to_string(geometry.local_extents()), ": use natural order"));
   }
   const std::size_t expected = array.reals_per_array(geometry);
   for (int i = 0; i < array.arrays(); ++i) {
     if (array.size[i].value_or(expected) != expected) {
       throw InvalidArgument(concat("the array has ", array.size[i].value_or(0), " reals, but a ",
-                                   to_string(geometry.extents()), " lattice needs ", expected));
+                                   to_string(array.extents(geometry)), " lattice needs ",
+                                   expected));
     }
     if (!array.data[i]) throw InvalidArgument("the array is a null pointer");
   }
@@ -108,6 +118,27 @@ void require_disjoint(const LinkArray<A>& out, const LinkArray<B>& other,
         throw InvalidArgument("an output array aliases another array: give it memory of its own");
       }
     }
+  }
+}
+
+template <class T>
+void require_plain(const LinkArray<T>& array, const Geometry& geometry) {
+  if (array.border != 0)
+    throw InvalidArgument(
+        "only the input of improved_links or hisq_links can be an extended array");
+  require_fit(array, geometry);
+}
+
+/// Throws unless the array can take links that span so many hops.
+template <class T>
+void require_output(const LinkArray<T>& array, Hops hops, const Geometry& geometry) {
+  require_plain(array, geometry);
+  require_disjoint(array, array, geometry);
+  checked(Signs{array.phases.value_or(Phases::none)}, geometry);
+  if (array.hops.value_or(hops) != hops) {
+    throw InvalidArgument(concat("the array is declared for links of ",
+                                 static_cast<int>(array.hops.value_or(hops)),
+                                 " hop(s), but these span ", static_cast<int>(hops)));
   }
 }
 

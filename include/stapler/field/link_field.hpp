@@ -20,10 +20,12 @@ struct CopyLinks {
   STAPLER_HD void operator()(Site x, int mu) const { out.store(x, mu, in(x, mu)); }
 };
 
+using CopyShape = BlockShape<32, 4>;
+
 template <class Backend, class Out, class In>
 void copy_links(const Lattice<Backend>& lattice, const Out& out, const In& in,
                 const Launch<Backend>& how = {SiteOrder::natural()}) {
-  for_each_link<BlockShape<32, 4>>(lattice, CopyLinks<Out, In>{out, in}, how);
+  for_each_link<CopyShape>(lattice, CopyLinks<Out, In>{out, in}, how);
 }
 
 struct UnitLinks {
@@ -48,8 +50,14 @@ class LinkField {
   using Group = GroupType;
 
   LinkField(const Lattice<Backend>& lattice, Uninitialized /*tag*/)
-      : lattice_(lattice),
-        data_(lattice.context().template allocate<Real>(Layout::size(lattice.volume()))) {}
+      : lattice_(lattice), data_(lattice.context().template allocate<Real>(size())) {
+    // All ones is a NaN in either precision, and the last block has the site that stale reads get.
+    const std::size_t block = Layout::size(1);
+    if (lattice.geometry().partitioned()) {
+      lattice.context().backend().stream().fill(data() + size() - block, 0xff,
+                                                block * sizeof(Real));
+    }
+  }
 
   /// A field of unit matrices.
   explicit LinkField(const Lattice<Backend>& lattice) : LinkField(lattice, Uninitialized{}) {
@@ -57,23 +65,36 @@ class LinkField {
   }
 
   const Lattice<Backend>& lattice() const { return lattice_; }
-  std::size_t bytes() const { return Layout::size(lattice_.volume()) * sizeof(Real); }
+
+  /// On this rank, with the ghosts.
+  std::size_t bytes() const { return bytes_on(lattice_); }
+  static std::size_t bytes_on(const Lattice<Backend>& lattice) {
+    const Geometry& geometry = lattice.geometry();
+    return Layout::size(geometry.stored_sites() + (geometry.partitioned() ? 1 : 0)) * sizeof(Real);
+  }
 
   /// The signs that export folds into the links. Import sets them and smearing passes them on.
   Signs signs() const { return signs_; }
 
   /// Changes what export will fold in. The stored links are bare and stay as they are.
+  void set_phases(Phases phases) { set_signs({phases, signs_.hops}); }
+
+  /// For a kernel's output, which may be long links.
   void set_signs(Signs signs) { signs_ = checked(signs, lattice_.geometry()); }
 
-  LinkView<Stored, Group, Access::read_write> view() {
-    return LinkView<Stored, Group, Access::read_write>(data());
-  }
-  LinkView<Stored, Group, Access::read> view() const {
-    return LinkView<Stored, Group, Access::read>(data());
-  }
+  /// For kernels that stay at their own site. Stencils get theirs from reads().
+  auto view() { return view_for<Access::read_write>(); }
+  auto view() const { return view_for<Access::read>(); }
 
  private:
   using Layout = detail::Layout<Stored, 4>;
+
+  template <Access Mode>
+  Bounded<LinkView<Stored, Group, Mode>> view_for() const {
+    return {LinkView<Stored, Group, Mode>(data())};
+  }
+
+  std::size_t size() const { return bytes_on(lattice_) / sizeof(Real); }
 
   Real* data() const {
     if (!data_.data()) throw InvalidArgument("this field has been moved from");

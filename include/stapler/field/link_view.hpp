@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "stapler/field/storage.hpp"
-#include "stapler/lattice/geometry.hpp"
+#include "stapler/lattice/site.hpp"
 
 namespace stapler {
 
@@ -20,9 +20,10 @@ class LinkView {
   STAPLER_HD explicit LinkView(Pointer data) : data_(data) {}
 
   /// U_mu(x)
-  STAPLER_HD Matrix<Real> operator()(Site x, int mu) const {
-    return Layout::load(data_, x.index(), mu);
-  }
+  STAPLER_HD Matrix<Real> operator()(Site x, int mu) const { return at(x.index(), mu); }
+
+  STAPLER_HD Matrix<Real> at(int index, int mu) const { return Layout::load(data_, index, mu); }
+  Pointer data() const { return data_; }
 
   /// Sets U_mu(x), from either precision. The caller vouches that the value is in the group.
   template <class T>
@@ -34,6 +35,44 @@ class LinkView {
  private:
   using Layout = detail::Layout<Stored, 4>;
   Pointer data_;
+};
+
+enum class Corners : std::uint8_t { no, yes };
+
+/// How far from its own site a kernel reads: `depth` steps along one direction or, with corners,
+/// along each of several at once. A staple reaches {1, Corners::yes}.
+struct Reach {
+  int depth = 0;
+  Corners corners = Corners::no;
+};
+
+/// A view that cannot read a stale halo. Ghosts within `reach` were exchanged for this launch; any
+/// others give the site that follows the field's last, which holds NaN.
+template <class View>
+struct Bounded {
+  using Real = typename View::Real;
+  using Group = typename View::Group;
+  View unchecked;
+  Reach reach{};
+
+  STAPLER_HD Matrix<Real> operator()(Site x, int mu) const {
+    int crossed = 0;
+    bool fresh = true;
+    STAPLER_UNROLL
+    for (int nu = 0; nu < 4; ++nu) {
+      const int at = x.local()[nu];
+      const int beyond = at < 0 ? -at : at + 1 - x.geometry().local_extents()[nu];
+      crossed += static_cast<int>(beyond > 0);
+      fresh = fresh && beyond <= reach.depth;
+    }
+    fresh = fresh && (crossed <= 1 || reach.corners == Corners::yes);
+    return unchecked.at(fresh ? x.index() : x.geometry().stored_sites(), mu);
+  }
+
+  template <class T>
+  STAPLER_HD void store(Site x, int mu, const Matrix<T>& value) const {
+    unchecked.store(x, mu, value);
+  }
 };
 
 /// Reads SU(3) links by their first two rows even where three are stored. The third row's loads

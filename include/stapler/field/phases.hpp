@@ -2,7 +2,7 @@
 // SU(3) links stay SU(3). It remembers which signs they stand for, and export puts those back.
 #pragma once
 
-#include "stapler/lattice/geometry.hpp"
+#include "stapler/lattice/site.hpp"
 #include "stapler/math/su3.hpp"
 
 namespace stapler {
@@ -40,7 +40,7 @@ struct Signs {
 };
 
 inline Signs checked(Signs signs, const Geometry& geometry) {
-  if (signs.staggered() && !geometry.all_extents_even()) {
+  if (signs.staggered() && !all_even(geometry.extents())) {
     throw InvalidArgument("staggered phases need even extents, not " +
                           to_string(geometry.extents()));
   }

@@ -27,10 +27,15 @@ class Pipe {
     std::function<void()> on_arrival;
   };
 
-  Pipe(const Lattice<Backend>& lattice, Towards towards)
-      : context_(lattice.context()),
-        first_lane_(towards == Towards::device ? 0 : 2),
-        volume_(lattice.geometry().volume()) {}
+  /// `sites` is the most that will be moved.
+  Pipe(const Context<Backend>& context, Towards towards, int sites)
+      : context_(context), first_lane_(towards == Towards::device ? 0 : 2), volume_(sites) {
+    // Memory is otherwise taken when first needed, but no rank may run out of it alone.
+    if (context.ranks().size() == 1) return;
+    context.ranks().together([&] {
+      for (int i = 0; i < 2; ++i) staging(next());
+    });
+  }
 
   Pipe(const Pipe&) = delete;
   Pipe& operator=(const Pipe&) = delete;

@@ -46,6 +46,13 @@ using WithCodec = Storage<typename Stored::Packet, Codec>;
 
 namespace detail {
 
+/// The arguments that find one matrix in a Layout.
+template <class Real>
+struct MatrixPlace {
+  Real* data;
+  int site, matrix;
+};
+
 /// `PerSite` matrices for each site, in blocks of 32 sites: [block][matrix][packet][site in block].
 /// A warp thus reads each packet as one contiguous run, at an offset known at compile time. Reals
 /// that do not fill a packet form a narrower last one, so nothing is padded. In a block the
@@ -69,18 +76,29 @@ class Layout {
   }
 
   STAPLER_HD static Matrix<Real> load(const Real* data, int site, int matrix) {
-    Array<Real, Codec::reals> reals;
-    for_each_packet(data, site, matrix, [&](auto count, const Real* at, int first) {
+    return Codec::unpack(load_reals<Codec::reals>(data, site, matrix));
+  }
+
+  STAPLER_HD static void store(Real* data, int site, int matrix, const Matrix<Real>& value) {
+    store_reals(data, site, matrix, Codec::pack(value));
+  }
+
+  /// The first Count stored reals: all, or whole packets.
+  template <int Count>
+  STAPLER_HD static Array<Real, Count> load_reals(const Real* data, int site, int matrix) {
+    Array<Real, Count> reals;
+    for_each_packet<Count>(data, site, matrix, [&](auto count, const Real* at, int first) {
       const auto packet = *reinterpret_cast<const Aligned<count.value>*>(at);
       STAPLER_UNROLL
       for (int i = 0; i < count.value; ++i) reals[first + i] = packet.reals[i];
     });
-    return Codec::unpack(reals);
+    return reals;
   }
 
-  STAPLER_HD static void store(Real* data, int site, int matrix, const Matrix<Real>& value) {
-    const Array<Real, Codec::reals> reals = Codec::pack(value);
-    for_each_packet(data, site, matrix, [&](auto count, Real* at, int first) {
+  template <int Count>
+  STAPLER_HD static void store_reals(Real* data, int site, int matrix,
+                                     const Array<Real, Count>& reals) {
+    for_each_packet<Count>(data, site, matrix, [&](auto count, Real* at, int first) {
       Aligned<count.value> packet;
       STAPLER_UNROLL
       for (int i = 0; i < count.value; ++i) packet.reals[i] = reals[first + i];
@@ -103,17 +121,18 @@ class Layout {
                                      std::int64_t{steps} * (Step * int{sizeof(Real)}));
   }
 
-  template <class Pointer, class Visit>
+  template <int Count, class Pointer, class Visit>
   STAPLER_HD static void for_each_packet(Pointer data, int site, int matrix, Visit visit) {
+    static_assert(Count == Codec::reals || Count % width == 0);
     const unsigned block = static_cast<unsigned>(site) / lanes;
     const int lane = (site >> 1 & 15) | (site << 4 & 16);
     const Pointer start = advanced<PerSite * matrix_reals>(data, static_cast<int>(block));
     const Pointer mine = advanced<width>(start, matrix * (matrix_reals / width) + lane);
     STAPLER_UNROLL
-    for (int p = 0; p < packets; ++p) {
+    for (int p = 0; p < Count / width; ++p) {
       visit(std::integral_constant<int, width>{}, mine + p * lanes * width, p * width);
     }
-    if constexpr (tail > 0) {
+    if constexpr (Count % width > 0) {
       visit(std::integral_constant<int, tail>{},
             advanced<tail - width>(mine, lane) + packets * lanes * width, packets * width);
     }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "stapler/lattice/lattice.hpp"
+#include "stapler/lattice/site.hpp"
 
 namespace stapler::detail {
 
@@ -16,9 +17,14 @@ struct Tally {
     atomic_max(not_first, ~Counter{link_number(x, mu)});
   }
 
+  friend Tally operator+(Tally a, Tally b) {
+    return {a.count + b.count, std::max(a.not_first, b.not_first)};
+  }
+
   /// "site (1, 0, 2, 3) in direction t"
   std::string first(const Geometry& geometry) const {
-    const Coordinates x = geometry.coordinates(static_cast<int>(~not_first / 4));
+    const Coordinates x =
+        natural_coordinates(static_cast<std::int64_t>(~not_first / 4), geometry.extents());
     return concat("site (", x[0], ", ", x[1], ", ", x[2], ", ", x[3], ") in direction ",
                   "xyzt"[~not_first % 4]);
   }
@@ -30,7 +36,7 @@ class DeviceCounts {
  public:
   explicit DeviceCounts(const Context<Backend>& context)
       : context_(context), counts_(context.template allocate<Counts>(1)) {
-    context.backend().stream().zero(get(), sizeof(Counts));
+    context.backend().stream().fill(get(), 0, sizeof(Counts));
   }
 
   Counts* get() const { return counts_.data(); }
@@ -38,11 +44,12 @@ class DeviceCounts {
   /// Call it after the last kernel that counts. read() does not wait for any queued later.
   void close() const { side_stream().wait_for(context_.backend().stream()); }
 
+  /// Of all ranks.
   Counts read() const {
     Counts counts{};
     side_stream().copy(&counts, get(), sizeof(Counts));
     side_stream().synchronize();
-    return counts;
+    return context_.ranks().sum(counts);
   }
 
  private:

@@ -19,20 +19,23 @@ struct LinkClass {
   int number;
   bool even_extents;
 
-  static int count(const Geometry& geometry) { return geometry.all_extents_even() ? 4 : 12; }
+  static int count(const Geometry& geometry) { return all_even(geometry.extents()) ? 4 : 12; }
 
   /// The direction of the link at x that is in this class, or -1 if none is.
-  STAPLER_HD int direction(Site x) const {
+  STAPLER_HD int direction(Site own_site) const {
+    const Coordinates x = own_site.local() + own_site.geometry().origin();
     if (even_extents) {
       const int rest = number ^ (x[1] & 1) ^ 2 * (x[2] & 1) ^ 3 * (x[3] & 1);
-      const int quotients = x.parity() == 0 ? 0b10'01'11'00 : 0b01'11'10'00;  // by w, or by w + 1
+      const int quotients = ((x[0] + x[1] + x[2] + x[3]) & 1) == 0
+                                ? 0b10'01'11'00
+                                : 0b01'11'10'00;  // by w, or by w + 1
       return quotients >> 2 * rest & 3;
     }
     int colour = 0;
     STAPLER_UNROLL
     for (int mu = 0; mu < 4; ++mu) {
-      const bool closes_odd_ring = x[mu] % 2 == 0 && x[mu] + 1 == x.geometry().extent(mu);
-      colour += closes_odd_ring ? 2 : x[mu] % 2;
+      const bool closes_odd_ring = (x[mu] & 1) == 0 && x[mu] + 1 == own_site.geometry().extent(mu);
+      colour += closes_odd_ring ? 2 : x[mu] & 1;
     }
     return colour % 3 == number % 3 ? number / 3 : -1;
   }
@@ -77,9 +80,10 @@ void update_all_links(LinkField<Backend, Stored, SU3>& gauge, const Update& upda
     }
   }
   for (int number = 0; number < LinkClass::count(geometry); ++number) {
-    const LinkClass which{number, geometry.all_extents_even()};
-    for_each_site<BlockShape<256, 2>>(
-        gauge.lattice(), UpdateLinks<decltype(gauge.view()), Update>{gauge.view(), which, update});
+    const LinkClass which{number, all_even(geometry.extents())};
+    const auto links = gauge.view().unchecked;
+    for_each_reading<1, HotShape<256, 2>>(
+        gauge, staple_reach, UpdateLinks<decltype(links), Update>{links, which, update});
   }
 }
 

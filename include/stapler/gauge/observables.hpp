@@ -1,7 +1,10 @@
 // Averages over a field's bare links, summed in double.
 #pragma once
 
-#include "stapler/field/link_field.hpp"
+#include "stapler/field/halo.hpp"
+#ifdef __CUDACC__
+#include "stapler/backend/cuda_sum.cuh"
+#endif
 
 namespace stapler {
 
@@ -60,7 +63,8 @@ LinkMeans link_means_of(const Lattice<Backend>& lattice, const Links& u) {
 template <class Field>
 Plaquette plaquette(const Field& links) {
   using Shape = BlockShape<128, is_within<typename Field::Group, SU3> ? 3 : 2>;
-  const auto u = lean(links.view());
+  detail::exchange_halo(links, {1});
+  const auto u = detail::stencil_view(links);
   const auto sums = sum_over_sites<Shape>(links.lattice(), detail::SitePlaquettes<decltype(u)>{u});
   const double count = 9.0 * static_cast<double>(links.lattice().volume());
   return {sums[0] / count, sums[1] / count};

@@ -15,6 +15,7 @@ struct ReadOptions {
   /// The signs that the links in the file carry. Gauge files carry none; fat and long links may.
   Signs signs{};
   OnBadChecksum on_bad_checksum = OnBadChecksum::refuse;
+  Decomposition decomposition{};
 };
 
 template <class Field>
@@ -27,15 +28,20 @@ struct LoadedLinks {
 template <class Choice = double, class Group = General, class Backend>
 auto read_links(const Context<Backend>& context, const std::filesystem::path& path,
                 const ReadOptions& options = {}) {
-  const detail::InputFile file(path);
-  const detail::FileHeader header = detail::read_header(file, options.extents);
-  const Lattice lattice(context, header.extents);
+  std::unique_ptr<detail::InputFile> opened;
+  detail::FileHeader header;
+  context.ranks().together([&] {
+    opened = std::make_unique<detail::InputFile>(path);
+    header = detail::read_header(*opened, options.extents);
+  });
+  const detail::InputFile& file = *opened;
+  const Lattice lattice(context, header.extents, options.decomposition);
   LoadedLinks<LinkField<Backend, StorageFor<Choice>, Group>> loaded{{lattice, Uninitialized{}},
                                                                     header};
 
-  detail::LinkReader reader(file, header);
   detail::Importer importer(loaded.links, options.signs);
-  const Span all{0, lattice.geometry().volume()};
+  detail::LinkReader reader(file, header, {lattice.geometry(), lattice.ranks()});
+  const Span all{0, lattice.geometry().local_volume()};
   const auto rows = static_cast<int>(header.rows);
   const auto fill = [&](std::byte* data, Span sites) { reader.read(data, sites); };
   if (header.precision == FilePrecision::bits64) {
@@ -44,10 +50,12 @@ auto read_links(const Context<Backend>& context, const std::filesystem::path& pa
     importer.template stream<float>(all, LinkOrder::natural, rows, fill);
   }
 
+  const detail::Sums found = reader.finish();
+  loaded.info.digest = std::uint64_t{found[0]} << 32 | found[1];
+
   // The checksum comes first: it is the cause if the links are also wrong.
   const bool strict = options.on_bad_checksum == OnBadChecksum::refuse;
   if (header.sums) {
-    const detail::Sums found = reader.sums();
     loaded.info.checksum = found == *header.sums ? ChecksumState::ok : ChecksumState::wrong;
     if (strict && found != *header.sums) {
       file.fail<ChecksumError>("wrong checksum: the file says ", std::hex, (*header.sums)[0], ' ',
@@ -58,10 +66,10 @@ auto read_links(const Context<Backend>& context, const std::filesystem::path& pa
 
   // NERSC's sum is blind to the order of the data, and so to a header with its extents mixed up.
   if (header.plaquette && strict) {
-    const double found = (options.signs.staggered() ? -1 : 1) * plaquette(loaded.links).mean();
-    if (!(std::fabs(found - *header.plaquette) <= header.plaquette_tolerance)) {
+    const double mean = (options.signs.staggered() ? -1 : 1) * plaquette(loaded.links).mean();
+    if (!(std::fabs(mean - *header.plaquette) <= header.plaquette_tolerance)) {
       file.fail<ChecksumError>("corrupt: the header's plaquette is ", *header.plaquette,
-                               " but the data give ", found);
+                               " but the data give ", mean);
     }
   }
   return loaded;

@@ -3,20 +3,27 @@
 //   (S_a X)(x) = U_a(x) X(x+a) U_a(x+mu)† + U_a(x-a)† X(x-a) U_a(x-a+mu)
 #pragma once
 
-#include "stapler/field/link_field.hpp"
+#include "stapler/field/kernel.hpp"
 
 namespace stapler {
 
 /// The i-th of the three directions other than mu, for i = 0, 1, 2.
 STAPLER_HD int other_direction(int mu, int i) { return i + static_cast<int>(i >= mu); }
 
+/// The inverse: which of those three the direction a is.
+STAPLER_HD int other_index(int mu, int a) { return a - static_cast<int>(a > mu); }
+
+/// A staple reads one step ahead in mu from one step behind in a.
+inline constexpr Reach staple_reach{1, Corners::yes};
+
 /// Calls path(left, y, right) for each half of the staple, whose value is left X(y) right. Several
 /// staples with the same side links can share them this way.
 template <class Links, class Path>
 STAPLER_HD void for_both_halves(const Links& u, Site x, int mu, int a, Path path) {
+  const Site end = x.hop(mu, +1);
   const Site behind = x.hop(a, -1);
-  path(u(x, a), x.hop(a, +1), adjoint(u(x.hop(mu, +1), a)));
-  path(adjoint(u(behind, a)), behind, u(behind.hop(mu, +1), a));
+  path(u(x, a), x.hop(a, +1), adjoint(u(end, a)));
+  path(adjoint(u(behind, a)), behind, u(x.corner(behind, end), a));
 }
 
 /// sum + (S_a X)(x), inside a kernel. `middle` is a view that gives X as middle(site, mu).
@@ -52,6 +59,7 @@ namespace detail {
 
 template <class Out, class Links, class Middle>
 struct Staples {
+  static constexpr Reach reach = staple_reach;
   Out out;
   Links u;
   Middle middle;
@@ -61,8 +69,6 @@ struct Staples {
     out.store(x, mu, mu == a ? Matrix<typename Links::Real>{} : staple(u, middle, x, mu, a));
   }
 };
-template <class Out, class Links, class Middle>
-Staples(Out, Links, Middle, int) -> Staples<Out, Links, Middle>;
 
 }  // namespace detail
 
@@ -72,11 +78,9 @@ void staples(LinkField<Backend, Stored, General>& out, const Links& u, const Mid
              int a) {
   static_assert(std::is_same_v<typename Links::Real, typename Middle::Real>,
                 "the side links and the middle links must have the same precision");
-  require_separate(out, u);
-  require_separate(out, middle);
   if (a < 0 || a > 3)
     throw InvalidArgument(detail::concat("direction ", a, " is not 0, 1, 2 or 3"));
-  for_each_link(u.lattice(), detail::Staples{out.view(), lean(u.view()), lean(middle.view()), a});
+  for_each_link<detail::Staples>(writes(out), reads(u), reads(middle), a);
   out.set_signs({});
 }
 

@@ -20,7 +20,8 @@ struct WriteOptions {
 };
 
 /// Throws what a write with these options would, short of a full disk. Call it before long work.
-inline void require_writable(const std::filesystem::path& path, const WriteOptions& options = {}) {
+inline void require_writable(const std::filesystem::path& path, const WriteOptions& options = {},
+                             const Ranks& ranks = {}) {
   const bool milc = options.format == FileFormat::milc;
   const bool nersc = options.format == FileFormat::nersc;
   if (milc && options.precision == FilePrecision::bits64)
@@ -32,7 +33,7 @@ inline void require_writable(const std::filesystem::path& path, const WriteOptio
   }
   if (options.logical_name.size() >= detail::lime::max_text_bytes)
     throw InvalidArgument("the logical name is too long");
-  const detail::OutputFile probe(path);
+  const detail::SharedOutput probe(path, ranks);
 }
 
 namespace detail {
@@ -50,13 +51,15 @@ struct CountOutsideSu3 {
 template <class Field>
 void write_signed(const std::filesystem::path& path, const Field& field, Signs signs,
                   const WriteOptions& options) {
-  require_writable(path, options);
   const auto& lattice = field.lattice();
+  require_writable(path, options, lattice.ranks());
   const auto links = with_signs(field.view(), signs);
-  if (options.rows == Rows::two &&
+  const bool bare_gauge = is_within<typename Field::Group, SU3> && signs.phases == Phases::none;
+  if ((bare_gauge || options.rows == Rows::two) &&
       sum_over_links(lattice, CountOutsideSu3<decltype(links)>{links}) > 0) {
-    throw InvalidLinks(path.string() +
-                       ": the links are not SU(3), so two rows would not hold them");
+    throw InvalidLinks(
+        path.string() +
+        ": the links are not SU(3), as a gauge field's and those stored in two rows must be");
   }
 
   const bool wide = sizeof(typename Field::Real) == 8 && options.format != FileFormat::milc;
@@ -73,9 +76,9 @@ void write_signed(const std::filesystem::path& path, const Field& field, Signs s
     header.link_trace = link_means_of(lattice, links).trace;
   }
 
-  LinkWriter writer(path, header);
   Exporter exporter(lattice);
-  const Span all{0, lattice.geometry().volume()};
+  LinkWriter writer(path, header, {lattice.geometry(), lattice.ranks()});
+  const Span all{0, lattice.geometry().local_volume()};
   const auto rows = static_cast<int>(options.rows);
   const auto take = [&writer](std::byte* data, Span sites) { writer.write(data, sites); };
   if (header.precision == FilePrecision::bits64) {

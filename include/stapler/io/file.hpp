@@ -100,12 +100,14 @@ class InputFile : public File {
 /// Writes to a temporary file beside the target, which commit() renames once it is on the disk.
 class OutputFile : public File {
  public:
-  explicit OutputFile(const std::filesystem::path& path) : File(path) {
+  explicit OutputFile(const std::filesystem::path& path) : File(path), target_(path) {
     std::error_code error;
-    target_ =
-        std::filesystem::weakly_canonical(path, error);  // replace a link's target, not the link
-    if (error || path.empty())
-      fail("cannot write: ", error ? error.message() : "the name is empty");
+    if (path.empty()) fail("cannot write: the name is empty");
+    // What a symbolic link points to is replaced, whether it exists yet or not.
+    for (int links = 0; std::filesystem::is_symlink(target_, error); ++links) {
+      if (links == 40) fail("cannot write: too many levels of symbolic links");
+      target_ = target_.parent_path() / std::filesystem::read_symlink(target_);
+    }
     struct stat old{};
     const bool exists = ::stat(target_.c_str(), &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) fail("cannot write: not a regular file");
@@ -136,6 +138,8 @@ class OutputFile : public File {
   void write(const std::string& bytes, std::uint64_t offset) const {
     write(bytes.data(), bytes.size(), offset);
   }
+
+  std::string temporary_name() const { return temporary_.string(); }
 
   void commit() {
     require(::fsync(descriptor_) == 0, "write");

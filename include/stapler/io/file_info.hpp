@@ -38,6 +38,8 @@ struct FileInfo {
   /// ILDG's name for the configuration, if it has one.
   std::string logical_name;
   ChecksumState checksum = ChecksumState::absent;
+  /// The format's checksum of the data as they were read, which tells one field from another.
+  std::uint64_t digest = 0;
 };
 
 namespace detail {
@@ -58,7 +60,7 @@ struct FileHeader : FileInfo {
 
   std::size_t real_bytes() const { return static_cast<std::size_t>(precision) / 8; }
   std::size_t site_bytes() const { return 24 * static_cast<std::size_t>(rows) * real_bytes(); }
-  std::uint64_t data_bytes() const { return site_bytes() * Geometry(extents).volume(); }
+  std::uint64_t data_bytes() const { return site_bytes() * product(extents); }
 };
 
 /// What a writer puts before and after the data. The length of the first does not depend on the

@@ -26,6 +26,7 @@ class Records {
     for (std::uint64_t offset = 0; offset < file.size();) {
       if (records_.size() == max_records)
         file.fail("not a gauge file: more than ", max_records, " LIME records");
+      if (only_padding_from(offset)) break;
       const std::string head = file.read(head_bytes, offset);
       if (from_bytes<std::uint32_t>(head, 0) != magic)
         file.fail("corrupt: no LIME record starts at byte ", offset);
@@ -60,6 +61,15 @@ class Records {
   }
 
  private:
+  /// Some tools pad a file, or end it with a new line.
+  bool only_padding_from(std::uint64_t offset) const {
+    const auto blank = [&](std::uint64_t bytes) {
+      return trimmed(file_.read(bytes, offset)).empty();
+    };
+    const std::uint64_t rest = file_.size() - offset;
+    return rest <= max_text_bytes && blank(1) && blank(rest);
+  }
+
   const InputFile& file_;
   std::multimap<std::string, Record> records_;
 };

@@ -5,11 +5,10 @@
 #include <exception>
 #include <vector>
 
-#include "stapler/io/checksum.hpp"
+#include "stapler/io/file_places.hpp"
 #include "stapler/io/lime.hpp"
 #include "stapler/io/milc.hpp"
 #include "stapler/io/nersc.hpp"
-#include "stapler/lattice/launch.hpp"
 
 namespace stapler::detail {
 
@@ -75,99 +74,142 @@ Sums sum_over_pieces(const FileHeader& header, std::byte* data, Span sites, Work
   return total;
 }
 
-inline Sums run_sums(const FileHeader& header, const std::byte* data, Span places) {
-  Sums sums{};
-  for (int i = 0; i < places.count; ++i) {
-    sums = combine(header.format, sums,
-                   site_sums(header, data + i * header.site_bytes(), places.first + i));
-  }
-  return sums;
-}
-
 class LinkReader {
  public:
-  LinkReader(const InputFile& file, const FileHeader& header) : file_(file), header_(header) {
-    if (header.site_list_offset) read_site_list(*header.site_list_offset);
-  }
-
-  void read(std::byte* data, Span sites) {
-    const Sums sums = sum_over_pieces(header_, data, sites, [&](std::byte* to, Span piece) {
-      if (places_.empty()) return read_run(to, piece);
-      Sums scattered{};
-      for (int i = 0; i < piece.count; ++i) {
-        const Sums site = read_run(to + i * header_.site_bytes(), {places_[piece.first + i], 1});
-        scattered = combine(header_.format, scattered, site);
-      }
-      return scattered;
-    });
-    sums_ = combine(header_.format, sums_, sums);
-  }
-
-  /// Of all that has been read.
-  Sums sums() const { return sums_; }
-
- private:
-  Sums read_run(std::byte* to, Span places) const {
-    const std::size_t bytes = places.count * header_.site_bytes();
-    file_.read(to, bytes, header_.data_offset + places.first * header_.site_bytes());
-    const Sums sums = run_sums(header_, to, places);
-    swap_bytes(header_, to, bytes);
-    return sums;
-  }
-
-  void read_site_list(std::uint64_t offset) {
-    const int volume = Geometry(header_.extents).volume();
-    const std::string list = file_.read(std::size_t{4} * volume, offset);
-    places_.assign(volume, -1);
-    for (int place = 0; place < volume; ++place) {
-      const auto site = from_bytes<std::int32_t>(list, std::size_t{4} * place, header_.byte_order);
-      if (site < 0 || site >= volume || places_[site] >= 0)
-        file_.fail("corrupt: its list of sites is not a permutation");
-      places_[site] = place;
+  LinkReader(const InputFile& file, const FileHeader& header, FilePlaces places)
+      : file_(file), header_(header), places_(std::move(places)) {
+    if (const auto offset = header.site_list_offset) {
+      places_.ranks().together(
+          [&, at = *offset] { places_.read_list(file, at, header.byte_order); });
+    } else {
+      require_shared(places_.ranks(), file.name(), file.name(), R_OK);
+      shared_ = places_.open(file.name(), Communicator::Mode::read, header);
     }
   }
 
+  /// A failure is kept for finish(), where all ranks meet.
+  void read(std::byte* data, Span sites) try {
+    if (shared_) shared_->read(data, sites.first, sites.count);
+    if (failure_) return;
+    const Sums sums = sum_over_pieces(header_, data, sites, [&](std::byte* to, Span piece) {
+      const int run = places_.listed() ? 1 : piece.count;
+      const std::size_t bytes = header_.site_bytes();
+      for (int i = 0; i < piece.count && !shared_; i += run) {
+        file_.read(to + i * bytes, run * bytes,
+                   header_.data_offset + places_(piece.first + i) * bytes);
+      }
+      const Sums part = places_.sums(header_, to, piece);
+      swap_bytes(header_, to, piece.count * bytes);
+      return part;
+    });
+    sums_ = combine(header_.format, sums_, sums);
+  } catch (const FileError&) {
+    failure_ = std::current_exception();
+  }
+
+  /// The sums of the whole file.
+  Sums finish() {
+    const Sums sums = places_.close(shared_.get(), file_.name(), header_.format, sums_);
+    places_.ranks().agree_on(failure_);
+    return sums;
+  }
+
+ private:
   const InputFile& file_;
   const FileHeader& header_;
-  std::vector<int> places_;  // of each site in the file; empty for natural order
+  FilePlaces places_;
+  std::unique_ptr<SharedFile> shared_;
+  std::exception_ptr failure_;
   Sums sums_{};
 };
 
+/// Rank 0 owns the temporary file and writes all but the links.
 class LinkWriter {
  public:
-  LinkWriter(const std::filesystem::path& path, FileHeader header)
-      : file_(path), header_(std::move(header)) {
+  LinkWriter(const std::filesystem::path& path, FileHeader header, FilePlaces places)
+      : name_(path.string()),
+        header_(std::move(header)),
+        places_(std::move(places)),
+        output_(path, places_.ranks()) {
     header_.data_offset = envelope().before.size();
+    shared_ = places_.open(output_.temporary, Communicator::Mode::write, header_);
   }
 
   /// Leaves `data` in the file's byte order.
   void write(std::byte* data, Span sites) {
+    const std::size_t bytes = header_.site_bytes();
     const Sums sums = sum_over_pieces(header_, data, sites, [&](std::byte* at, Span piece) {
-      swap_bytes(header_, at, piece.count * header_.site_bytes());
-      return run_sums(header_, at, piece);
+      swap_bytes(header_, at, piece.count * bytes);
+      return places_.sums(header_, at, piece);
     });
     sums_ = combine(header_.format, sums_, sums);
-    file_.write(data, sites.count * header_.site_bytes(),
-                header_.data_offset + sites.first * header_.site_bytes());
+    if (shared_) {
+      shared_->write(data, sites.first, sites.count);
+      written_.push_back({sites, crc(data, sites)});
+    } else {
+      output_.file->write(data, sites.count * bytes, header_.data_offset + sites.first * bytes);
+    }
   }
 
   /// Only now does the file appear under its name.
   void commit() {
-    const auto [before, after] = envelope();
-    file_.write(before, 0);
-    file_.write(after, header_.data_offset + header_.data_bytes());
-    file_.commit();
+    sums_ = places_.close(shared_.get(), name_, header_.format, sums_);
+    if (shared_) read_back();
+    places_.ranks().together([&] {
+      if (!output_.file) return;
+      const auto [before, after] = envelope();
+      output_.file->write(before, 0);
+      output_.file->write(after, header_.data_offset + header_.data_bytes());
+      output_.file->commit();
+    });
   }
 
  private:
+  struct Chunk {
+    Span sites;
+    std::uint64_t crc;
+  };
+
+  std::uint64_t crc(const std::byte* data, Span sites) const {
+    return crc32_z(0, reinterpret_cast<const Bytef*>(data), sites.count * header_.site_bytes());
+  }
+
+  /// Open MPI 4.1 reports success for a collective write to a full disk, so nothing replaces an
+  /// older file before every rank has seen its own data in the new one.
+  void read_back() const {
+    std::vector<std::byte> data;
+    places_.ranks().together(
+        [&] { data.resize(written_.front().sites.count * header_.site_bytes()); });
+    const auto file = places_.open(output_.temporary, Communicator::Mode::read, header_);
+    bool intact = true;
+    for (const Chunk& chunk : written_) {
+      std::fill(data.begin(), data.end(), std::byte{});
+      file->read(data.data(), chunk.sites.first, chunk.sites.count);
+      intact = intact && crc(data.data(), chunk.sites) == chunk.crc;
+    }
+    try {
+      file->close();
+    } catch (const FileError&) {
+      intact = false;
+    }
+    if (places_.ranks().sum(intact ? 0 : 1) > 0) {
+      throw FileError(name_ +
+                      ": cannot write: some data did not reach the file; is the disk full?");
+    }
+  }
+
   Envelope envelope() const {
     if (header_.format == FileFormat::milc) return milc::envelope(header_, sums_);
     if (header_.format == FileFormat::nersc) return nersc::envelope(header_, sums_);
     return lime::envelope(header_, sums_);
   }
 
-  OutputFile file_;
+  std::string name_;
   FileHeader header_;
+  FilePlaces places_;
+  SharedOutput output_;
+  std::vector<Chunk> written_;  // the first is the largest
+  std::unique_ptr<SharedFile> shared_;
   Sums sums_{};
 };
 

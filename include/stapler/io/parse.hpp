@@ -65,6 +65,8 @@ std::optional<T> parse_number(std::string_view text, Base... base) {
 inline std::optional<std::uint32_t> parse_hex(std::string_view text) {
   text = trimmed(text);
   if (text.substr(0, 2) == "0x" || text.substr(0, 2) == "0X") text.remove_prefix(2);
+  // A negative int printed as a long has 32 more ones.
+  if (text.size() == 16 && text.find_first_not_of("fF") >= 8) text.remove_prefix(8);
   return parse_number<std::uint32_t>(text, 16);
 }
 
@@ -75,9 +77,10 @@ inline int parse_extent(const InputFile& file, std::string_view name, std::strin
 }
 
 /// Throws, in the file's name, unless the extents are those of a possible lattice.
-inline int checked_volume(const InputFile& file, const Extents& extents) {
+inline std::int64_t checked_volume(const InputFile& file, const Extents& extents) {
   try {
-    return Geometry(extents).volume();
+    require_possible(extents);
+    return product(extents);
   } catch (const InvalidArgument& error) {
     file.fail(error.what());
   }

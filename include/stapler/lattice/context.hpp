@@ -6,36 +6,54 @@
 #include <string>
 
 #include "stapler/backend/buffer.hpp"
+#include "stapler/comm/ranks.hpp"
 
 namespace stapler {
 
-/// One device with its streams and memory. Copies share it, and fields keep it alive. One thread
-/// at a time may use a context; different contexts are independent.
+/// One device on each rank, with its streams and memory. Copies share it, and fields keep it alive.
+/// One thread at a time may use a context; different contexts are independent. With several ranks,
+/// all of them make the same calls in the same order.
 template <class Backend>
 class Context {
  public:
-  explicit Context(const ContextOptions& options = {})
-      : state_(std::make_shared<State>(State{std::make_shared<Backend>(options), {}})) {}
+  explicit Context(const ContextOptions& options = {}, const Ranks& ranks = {})
+      : state_(std::make_shared<State>()) {
+    state_->ranks = ranks;
+    ranks.together(
+        [&] { state_->backend = std::make_shared<Backend>(options, ranks.node_rank()); });
+  }
+
+  explicit Context(const Ranks& ranks) : Context(ContextOptions{}, ranks) {}
 
   Backend& backend() const { return *state_->backend; }
+  const Ranks& ranks() const { return state_->ranks; }
   std::string device_name() const { return backend().device_name(); }
 
   /// Kernels are queued, and calls that give numbers to the host wait for them. Timers need this.
   void synchronize() const { backend().stream().synchronize(); }
 
-  /// Bytes in use and at the peak.
+  /// This rank's bytes in use and at the peak.
   MemoryMeter& memory() const { return backend().memory(); }
 
-  /// Freed fields are kept in a pool for the next ones. This hands them back to the application.
-  void release_idle_memory() const { backend().trim(); }
+  /// The bytes of halo that this rank has packed so far.
+  std::size_t halo_bytes() const { return state_->halo_bytes; }
 
-  template <class T>
-  Buffer<Backend, T> allocate(std::size_t count) const {
-    return {state_->backend, count};
+  /// Freed fields and halo buffers are kept for the next use. This hands them back.
+  void release_idle_memory() const {
+    synchronize();
+    state_->halo = HaloBuffers();
+    backend().trim();
   }
 
-  /// A side stream for transfers, with its pinned staging area. Both are slow to make, so they
-  /// last.
+  /// If one rank has no room, all throw.
+  template <class T>
+  Buffer<Backend, T> allocate(std::size_t count) const {
+    Buffer<Backend, T> buffer;
+    ranks().together([&] { buffer = {state_->backend, count}; });
+    return buffer;
+  }
+
+  /// A side stream with its pinned staging area. Both are slow to make, so they last.
   struct Lane {
     typename Backend::Stream stream;
     PinnedVector<Backend, std::byte> staging;
@@ -47,13 +65,49 @@ class Context {
     return *lane;
   }
 
+  /// The device's part is all that is sent and then what is received; the host's is the remote part
+  /// of each.
+  struct HaloBuffers {
+    std::size_t sent_bytes = 0, remote_bytes = 0;
+    bool staged = false;
+    Buffer<Backend, std::byte> device;
+    PinnedVector<Backend, std::byte> host;
+  };
+
+  HaloBuffers& halo_buffers() const { return state_->halo; }
+
+  /// Makes room for one exchange. The buffers only grow, so MPI sees the same addresses again.
+  HaloBuffers& reserve_halo_buffers(std::size_t sent_bytes, std::size_t remote_bytes) const {
+    HaloBuffers& halo = state_->halo;
+    state_->halo_bytes += sent_bytes;
+    if (sent_bytes <= halo.sent_bytes && remote_bytes <= halo.remote_bytes) return halo;
+    HaloBuffers larger;
+    larger.sent_bytes = std::max(sent_bytes, halo.sent_bytes);
+    larger.remote_bytes = std::max(remote_bytes, halo.remote_bytes);
+    larger.staged = larger.remote_bytes > 0 && !Backend::shares_host_memory &&
+                    !ranks().communicator().cuda_aware();
+    for (auto& lane : state_->lanes) {
+      if (lane) lane->stream.synchronize();
+    }
+    synchronize();
+    halo = HaloBuffers();
+    ranks().together([&] {
+      larger.device = {state_->backend, larger.sent_bytes + larger.remote_bytes, Source::driver};
+      larger.host = PinnedVector<Backend, std::byte>(larger.staged ? 2 * larger.remote_bytes : 0);
+    });
+    return halo = std::move(larger);
+  }
+
   friend bool operator==(const Context& a, const Context& b) { return a.state_ == b.state_; }
   friend bool operator!=(const Context& a, const Context& b) { return !(a == b); }
 
  private:
   struct State {
+    Ranks ranks;
     std::shared_ptr<Backend> backend;
     std::array<std::optional<Lane>, 4> lanes;
+    HaloBuffers halo;
+    std::size_t halo_bytes = 0;
   };
 
   std::shared_ptr<State> state_;

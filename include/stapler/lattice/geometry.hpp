@@ -1,4 +1,4 @@
-// The shape of a periodic four-dimensional lattice, and its sites.
+// The shape of a periodic four-dimensional lattice, and of one rank's part of it.
 #pragma once
 
 #include <cstdint>
@@ -15,103 +15,109 @@ using Extents = Array<int, 4>;
 using Coordinates = Array<int, 4>;
 
 inline constexpr int max_extent = 32768;
-/// Sites are numbered by ints, with room to round up to whole thread blocks.
-inline constexpr std::int64_t max_volume = std::numeric_limits<int>::max() - 1024;
+inline constexpr std::int64_t max_volume = std::int64_t{1} << 40;
+/// A rank numbers its sites by ints, with room to round up to whole thread blocks.
+inline constexpr std::int64_t max_local_volume = std::numeric_limits<int>::max() - 4096;
 
 /// "4x4x4x8"
 inline std::string to_string(const Extents& n) {
   return detail::concat(n[0], 'x', n[1], 'x', n[2], 'x', n[3]);
 }
 
+inline std::int64_t product(const Extents& n) { return std::int64_t{n[0]} * n[1] * n[2] * n[3]; }
+inline bool all_even(const Extents& n) { return ((n[0] | n[1] | n[2] | n[3]) & 1) == 0; }
+
+/// The place of x in the natural order of a box, x + Nx (y + Ny (z + Nz t)).
+template <class Integer>
+STAPLER_HD Integer natural_index(const Coordinates& x, const Extents& n) {
+  return x[0] + n[0] * (x[1] + n[1] * (x[2] + static_cast<Integer>(n[2]) * x[3]));
+}
+
+inline Coordinates natural_coordinates(std::int64_t index, const Extents& n) {
+  Coordinates x{};
+  for (int mu = 0; mu < 4; ++mu) {
+    x[mu] = static_cast<int>(index % n[mu]);
+    index /= n[mu];
+  }
+  return x;
+}
+
+inline void require_possible(const Extents& extents) {
+  for (const int extent : extents) {
+    if (extent < 1 || extent > max_extent) {
+      throw InvalidArgument(detail::concat("absurd extents ", to_string(extents),
+                                           ": each must be from 1 to ", max_extent));
+    }
+  }
+  if (product(extents) > max_volume) {
+    throw InvalidArgument(
+        detail::concat("absurd extents ", to_string(extents), ": more than 2^40 sites"));
+  }
+}
+
+/// A rank's place in a grid of ranks.
+struct Placement {
+  Extents grid{1, 1, 1, 1};
+  Coordinates position{};
+  /// Layers of ghost sites on each side. A direction without any is periodic within the rank.
+  Extents border{};
+};
+
+/// A rank's own sites have local coordinates from 0. Fields store them, with the ghost sites around
+/// them, as rows along x in natural order, so a kernel reaches a ghost as it does any neighbour.
+/// Only ghosts in x lie apart, layer by layer after all rows: within the rows they would spoil
+/// every row's alignment, and each would take a cache line of its own.
 class Geometry {
  public:
-  explicit Geometry(const Extents& extents) : extents_(extents) {
-    std::int64_t volume = 1;
+  explicit Geometry(const Extents& extents, const Placement& placement = {})
+      : extents_(extents), border_(placement.border) {
+    require_possible(extents);
+    Extents box{};
     for (int mu = 0; mu < 4; ++mu) {
-      if (extents[mu] < 1 || extents[mu] > max_extent) {
-        throw InvalidArgument(detail::concat("absurd extents ", to_string(extents),
-                                             ": each must be from 1 to ", max_extent));
-      }
-      strides_[mu] = static_cast<int>(volume);
-      volume *= extents[mu];
+      local_[mu] = extents[mu] / placement.grid[mu];
+      origin_[mu] = placement.position[mu] * local_[mu];
+      period_[mu] = border_[mu] == 0 ? local_[mu] : 0;
+      box[mu] = stored_extent(mu);
     }
-    if (volume > max_volume) {
-      throw InvalidArgument(detail::concat("absurd extents ", to_string(extents), ": ", volume,
-                                           " sites, and the limit is ", max_volume));
+    if (product(box) > max_local_volume) {
+      throw InvalidArgument(detail::concat("absurd extents ", to_string(extents), " for ",
+                                           product(placement.grid), " rank(s): each would hold ",
+                                           product(box), " sites, and the limit is ",
+                                           max_local_volume));
     }
-    volume_ = static_cast<int>(volume);
+    row_strides_ = {0, 1, box[1], box[1] * box[2]};
+    first_row_ = border_[1] + box[1] * (border_[2] + box[2] * border_[3]);
+    rows_ = box[1] * box[2] * box[3];
   }
 
+  /// Of the whole lattice.
   STAPLER_HD const Extents& extents() const { return extents_; }
   STAPLER_HD int extent(int mu) const { return extents_[mu]; }
-  /// The distance in natural order between neighbours in direction mu.
-  STAPLER_HD int stride(int mu) const { return strides_[mu]; }
-  STAPLER_HD int volume() const { return volume_; }
+  std::int64_t volume() const { return product(extents_); }
 
-  /// Whether even sites have only odd neighbours.
-  bool all_extents_even() const {
-    return ((extents_[0] | extents_[1] | extents_[2] | extents_[3]) & 1) == 0;
-  }
+  /// Of this rank's own sites. The origin is the global coordinates of the first.
+  STAPLER_HD const Extents& local_extents() const { return local_; }
+  STAPLER_HD const Coordinates& origin() const { return origin_; }
+  int local_volume() const { return static_cast<int>(product(local_)); }
 
-  Coordinates coordinates(int index) const {
-    Coordinates x{};
-    for (int mu = 0; mu < 4; ++mu) x[mu] = index / strides_[mu] % extents_[mu];
-    return x;
-  }
+  STAPLER_HD int border(int mu) const { return border_[mu]; }
+  bool partitioned() const { return border_ != Extents{}; }
+  /// The local extent where the direction is periodic within the rank, and otherwise 0.
+  STAPLER_HD int period(int mu) const { return period_[mu]; }
 
- private:
-  Extents extents_;
-  Extents strides_{};
-  int volume_;
-};
-
-/// A site, as a kernel sees it. Directions may be run-time values: coordinates are picked by
-/// comparison, never by indexing, so they stay in registers.
-class Site {
- public:
-  STAPLER_HD Site(const Geometry& geometry, const Coordinates& x)
-      : geometry_(&geometry),
-        x_(x),
-        index_(x[0] + x[1] * geometry.stride(1) + x[2] * geometry.stride(2) +
-               x[3] * geometry.stride(3)) {}
-
-  /// The coordinate in direction mu.
-  STAPLER_HD int operator[](int mu) const {
-    const int x = x_[0], y = x_[1], z = x_[2], t = x_[3];
-    return mu == 0 ? x : mu == 1 ? y : mu == 2 ? z : t;
-  }
-
-  /// The place in natural order, x + Nx (y + Ny (z + Nz t)).
-  STAPLER_HD int index() const { return index_; }
-
-  /// 0 if x + y + z + t is even, else 1.
-  STAPLER_HD int parity() const { return (x_[0] + x_[1] + x_[2] + x_[3]) & 1; }
-
-  STAPLER_HD const Geometry& geometry() const { return *geometry_; }
-
-  /// The site `steps` further in direction mu, around the periodic boundary as often as need be.
-  STAPLER_HD Site hop(int mu, int steps) const {
-    const int from = (*this)[mu];
-    const int last = geometry_->extent(mu) - 1;
-    int to = from;
-    for (int i = 0; i < steps; ++i) to = to == last ? 0 : to + 1;
-    for (int i = 0; i > steps; --i) to = to == 0 ? last : to - 1;
-    Site there = *this;
-    STAPLER_UNROLL
-    for (int nu = 0; nu < 4; ++nu) there.x_[nu] = nu == mu ? to : there.x_[nu];
-    there.index_ += (to - from) * geometry_->stride(mu);
-    return there;
+  /// Of the stored box.
+  STAPLER_HD int stored_extent(int mu) const { return local_[mu] + 2 * border_[mu]; }
+  STAPLER_HD int stored_sites() const { return rows_ * stored_extent(0); }
+  STAPLER_HD int rows() const { return rows_; }
+  STAPLER_HD int row_stride(int mu) const { return row_strides_[mu]; }
+  STAPLER_HD int row(const Coordinates& local) const {
+    return first_row_ + local[1] + local[2] * row_strides_[2] + local[3] * row_strides_[3];
   }
 
  private:
-  const Geometry* geometry_;
-  Coordinates x_;
-  int index_;
+  Extents extents_, border_;
+  Extents local_{}, origin_{}, period_{}, row_strides_{};
+  int first_row_, rows_;
 };
-
-/// A number for each link of the lattice, which keys its random numbers and names it in reports.
-STAPLER_HD std::uint64_t link_number(Site x, int mu) {
-  return 4 * static_cast<std::uint64_t>(x.index()) + mu;
-}
 
 }  // namespace stapler

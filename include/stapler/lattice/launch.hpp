@@ -16,6 +16,8 @@ struct BlockShape {
   static_assert(Sites >= 32 && (Sites & (Sites - 1)) == 0, "Sites must be 32, 64, 128, ...");
   static constexpr int sites = Sites;
   static constexpr int resident = Resident;
+  static constexpr bool hot = false;
+  static constexpr bool uniform_parts = false;
 };
 
 /// An order that suits kernels that read the links around a site.
@@ -26,7 +28,7 @@ struct Span {
   int first, count;
 };
 
-/// How to launch. The default is the whole lattice, on the main stream.
+/// How to launch. The default is all of the rank's own sites, on the main stream.
 template <class Backend>
 struct Launch {
   SiteOrder order = stencil_order;
@@ -37,8 +39,30 @@ struct Launch {
 
 namespace detail {
 
+/// The shape of a kernel whose last few percent matter. It is compiled a second time for lattices
+/// without ghosts in x, since telling those from other sites costs 4%. With `UniformParts` the
+/// compiler learns that a warp shares its part, which pays where registers are scarcest.
+template <int Sites, int Resident, bool UniformParts = false>
+struct HotShape : BlockShape<Sites, Resident> {
+  static constexpr bool hot = true;
+  static constexpr bool uniform_parts = UniformParts;
+};
+
+template <class Functor>
+struct WithoutXGhosts {
+  Functor functor;
+
+  template <class... Part>
+  STAPLER_HD auto operator()(Site x, Part... part) const {
+    return functor(x.without_x_ghosts(), part...);
+  }
+};
+
+/// Half a warp takes the even-numbered sites and half the odd ones, as they lie in memory.
+STAPLER_HD int site_of_lane(int thread) { return (thread & 15) * 2 + (thread >> 4 & 1); }
+
 /// Gives each of a block's sites `Parts` threads. A warp works on one part, so its loads coalesce.
-template <int Parts, class Functor>
+template <int Parts, class Functor, bool UniformParts = false>
 class SiteBody {
   static_assert(std::is_trivially_copy_constructible_v<Functor>,
                 "a kernel holds views, not fields");
@@ -46,7 +70,7 @@ class SiteBody {
  public:
   template <class Backend>
   SiteBody(const Geometry& geometry, const Functor& functor, const Launch<Backend>& how, int sites)
-      : sweep_(geometry, how.region.value_or(Region::whole(geometry)), how.order),
+      : sweep_(geometry, how.region.value_or(Region::own(geometry)), how.order),
         span_(how.span.value_or(Span{0, sweep_.size()})),
         log_sites_(__builtin_ctz(sites)),
         functor_(functor) {}
@@ -60,20 +84,19 @@ class SiteBody {
   }
 
   STAPLER_HD auto operator()(int block, int thread) const {
-    // Half a warp takes the even-numbered sites and half the odd ones, as they lie in memory.
-    const int in_block =
-        (thread & ((1 << log_sites_) - 32)) + (thread & 15) * 2 + (thread >> 4 & 1);
+    const int in_block = (thread & ((1 << log_sites_) - 32)) + site_of_lane(thread);
     const int n = (block << log_sites_) + in_block;
-    using Result = decltype(call(n, thread));
-    return n < span_.count ? call(n, thread) : Result();
+    const int part = UniformParts ? same_in_warp(thread >> log_sites_) : thread >> log_sites_;
+    using Result = decltype(call(n, part));
+    return n < span_.count ? call(n, part) : Result();
   }
 
  private:
-  STAPLER_HD auto call(int n, [[maybe_unused]] int thread) const {
+  STAPLER_HD auto call(int n, [[maybe_unused]] int part) const {
     if constexpr (Parts == 1) {
       return functor_(sweep_.site(span_.first + n));
     } else {
-      return functor_(sweep_.site(span_.first + n), thread >> log_sites_);
+      return functor_(sweep_.site(span_.first + n), part);
     }
   }
 
@@ -86,10 +109,17 @@ class SiteBody {
 template <int Parts, class Shape, class Backend, class Functor>
 void for_each(const Lattice<Backend>& lattice, const Functor& functor, const Launch<Backend>& how) {
   Backend& backend = lattice.context().backend();
-  SiteBody<Parts, Functor> body(lattice.geometry(), functor, how, Shape::sites);
-  body.spread_over(backend.processors());
-  Backend::template launch<Parts * Shape::sites, Shape::resident>(
-      how.stream ? *how.stream : backend.stream(), body.blocks(), body.threads(), body);
+  const auto run = [&](auto form) {
+    SiteBody<Parts, decltype(form), Shape::uniform_parts> body(lattice.geometry(), form, how,
+                                                               Shape::sites);
+    body.spread_over(backend.processors());
+    Backend::template launch<Parts * Shape::sites, Shape::resident>(
+        how.stream ? *how.stream : backend.stream(), body.blocks(), body.threads(), body);
+  };
+  if constexpr (Shape::hot) {
+    if (lattice.geometry().border(0) == 0) return run(WithoutXGhosts<Functor>{functor});
+  }
+  run(functor);
 }
 
 template <int Parts, class Shape, class Backend, class Functor>
@@ -97,8 +127,54 @@ auto sum_over(const Lattice<Backend>& lattice, const Functor& functor, const Sit
   const SiteBody<Parts, Functor> body(lattice.geometry(), functor, Launch<Backend>{order},
                                       Shape::sites);
   static_assert(!std::is_same_v<decltype(body(0, 0)), float>, "sums are taken in double");
-  return lattice.context().backend().template sum<Parts * Shape::sites, Shape::resident>(
-      body.blocks(), body);
+  decltype(body(0, 0)) mine{};
+  lattice.ranks().together([&] {
+    mine = lattice.context().backend().template sum<Parts * Shape::sites, Shape::resident>(
+        body.blocks(), body);
+  });
+  return lattice.ranks().sum(mine);
+}
+
+template <class Functor, class = void>
+inline constexpr bool declares_reach = false;
+template <class Functor>
+inline constexpr bool declares_reach<Functor, std::void_t<decltype(Functor::reach)>> = true;
+
+template <class Functor>
+const Functor& pointwise(const Functor& functor) {
+  static_assert(!declares_reach<Functor>,
+                "a kernel with a reach needs halos: launch it as "
+                "for_each_link<Kernel>(writes(out), reads(in))");
+  return functor;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the call
+}
+
+struct Idle {
+  template <class Stream>
+  void operator()(Stream& /*stream*/) const {}
+};
+
+/// Runs the core, whose sites are at least `depth` from any ghost, on the main stream. Meanwhile a
+/// stream of higher priority runs before(), the same functor on the boundary, and after().
+template <int Parts, class Shape, class Backend, class Functor, class Before, class After = Idle>
+void for_each_overlapped(const Lattice<Backend>& lattice, const Functor& functor,
+                         const SiteOrder& order, int depth, Before before, After after = {}) {
+  if (depth == 0 || !lattice.geometry().partitioned())
+    return for_each<Parts, Shape>(lattice, functor, {order});
+  auto& main = lattice.context().backend().stream();
+  auto& side = lattice.context().lane(0).stream;
+  const CoreAndBoundary sites(lattice.geometry(), depth);
+  side.wait_for(main);
+  for_each<Parts, Shape>(lattice, functor, {order, sites.core});
+  try {
+    before(side);
+    for (const Region& slab : sites.boundary)
+      for_each<Parts, Shape>(lattice, functor, {order, slab, {}, &side});
+    after(side);
+  } catch (...) {
+    side.drain();  // the fields may be about to be freed
+    throw;
+  }
+  main.wait_for(side);
 }
 
 }  // namespace detail
@@ -107,28 +183,28 @@ auto sum_over(const Lattice<Backend>& lattice, const Functor& functor, const Sit
 template <class Shape = BlockShape<128, 1>, class Backend, class Functor>
 void for_each_site(const Lattice<Backend>& lattice, const Functor& functor,
                    const Launch<Backend>& how = {}) {
-  detail::for_each<1, Shape>(lattice, functor, how);
+  detail::for_each<1, Shape>(lattice, detail::pointwise(functor), how);
 }
 
 /// Calls functor(x, mu) for every link.
 template <class Shape = BlockShape<32, 1>, class Backend, class Functor>
 void for_each_link(const Lattice<Backend>& lattice, const Functor& functor,
                    const Launch<Backend>& how = {}) {
-  detail::for_each<4, Shape>(lattice, functor, how);
+  detail::for_each<4, Shape>(lattice, detail::pointwise(functor), how);
 }
 
 /// The sum of functor(x), a double or an Array of them. It has the same bits on every run.
 template <class Shape = BlockShape<128, 1>, class Backend, class Functor>
 auto sum_over_sites(const Lattice<Backend>& lattice, const Functor& functor,
                     const SiteOrder& order = stencil_order) {
-  return detail::sum_over<1, Shape>(lattice, functor, order);
+  return detail::sum_over<1, Shape>(lattice, detail::pointwise(functor), order);
 }
 
 /// The sum of functor(x, mu).
 template <class Shape = BlockShape<64, 1>, class Backend, class Functor>
 auto sum_over_links(const Lattice<Backend>& lattice, const Functor& functor,
                     const SiteOrder& order = stencil_order) {
-  return detail::sum_over<4, Shape>(lattice, functor, order);
+  return detail::sum_over<4, Shape>(lattice, detail::pointwise(functor), order);
 }
 
 }  // namespace stapler

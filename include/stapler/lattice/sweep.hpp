@@ -5,25 +5,10 @@
 #include <algorithm>
 
 #include "stapler/core/divisor.hpp"
-#include "stapler/lattice/geometry.hpp"
+#include "stapler/lattice/region.hpp"
+#include "stapler/lattice/site.hpp"
 
 namespace stapler {
-
-/// A box of sites, which may wrap around the boundary.
-struct Region {
-  Coordinates origin;
-  Extents extents;
-
-  static Region whole(const Geometry& geometry) { return {{}, geometry.extents()}; }
-
-  /// `count` slices across direction `axis`, from coordinate `first` on.
-  static Region slices(const Geometry& geometry, int axis, int first, int count) {
-    Region region = whole(geometry);
-    region.origin[axis] = first % geometry.extent(axis);
-    region.extents[axis] = count;
-    return region;
-  }
-};
 
 /// Sites are visited tile by tile, and a tile's sites share a multiprocessor's L1. Tiles fill a
 /// column, whose cross-section in space stays in L2 while the sweep moves through time. Sizes are
@@ -34,7 +19,8 @@ struct SiteOrder {
 
   /// The order of memory: best for kernels that read no neighbours.
   static SiteOrder natural() {
-    return {{{max_extent, 1, 1, 1}}, {{max_extent, max_extent, max_extent}}};
+    constexpr int all = 2 * max_extent;
+    return {{all, 1, 1, 1}, {all, all, all}};
   }
 };
 
@@ -44,7 +30,7 @@ class Sweep {
   Sweep(const Geometry& geometry, const Region& region, const SiteOrder& order)
       : geometry_(geometry), origin_(region.origin) {
     const Extents& n = region.extents;
-    size_ = n[0] * n[1] * n[2] * n[3];
+    size_ = region.size();
     if (size_ == 0) return;
     for (int mu = 0; mu < 4; ++mu) {
       // Short runs in x would waste cache lines, so that wish is rounded up.
@@ -72,12 +58,7 @@ class Sweep {
     x[1] += column_step_[1] * columns_[1].pop_digit(n);
     x[0] += column_step_[0] * n;
 
-    x = x + origin_;
-    STAPLER_UNROLL
-    for (int mu = 0; mu < 4; ++mu) {
-      if (x[mu] >= geometry_.extent(mu)) x[mu] -= geometry_.extent(mu);
-    }
-    return {geometry_, x};
+    return {geometry_, x + origin_};
   }
 
  private:

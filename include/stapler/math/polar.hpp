@@ -33,6 +33,19 @@ STAPLER_HD double hermitian_determinant(const Matrix<double>& q) {
          q(2, 2).re * norm2(q(0, 1)) + 2 * (q(0, 1) * q(1, 2) * q(2, 0)).re;
 }
 
+/// cos(acos(x) / 3) for x in [0, 1], as the root of 4c³ - 3c = x, without trigonometry. The first
+/// guess is good to 1e-3. The slope there is at least 6, so a float's reciprocal serves Newton.
+STAPLER_HD double third_angle_cosine(double x) {
+  const auto rough = static_cast<float>(x);
+  float guess = 0.8664F + rough * (0.1592F - 0.0259F * rough);
+  guess -= ((4 * guess * guess - 3) * guess - rough) / (12 * guess * guess - 3);
+  const double step = 1 / (12 * guess * guess - 3);
+  double c = guess;
+  STAPLER_UNROLL
+  for (int i = 0; i < 2; ++i) c -= ((4 * c * c - 3) * c - x) * step;
+  return c;
+}
+
 /// The roots of a Hermitian matrix's cubic, by the trigonometric formula. They count as equal when
 /// their squared relative spread is at most `degenerate`.
 STAPLER_HD Array<double, 3> hermitian_eigenvalues(const Matrix<double>& q, double degenerate) {
@@ -45,9 +58,9 @@ STAPLER_HD Array<double, 3> hermitian_eigenvalues(const Matrix<double>& q, doubl
 
   const double r = inverse_sqrt(s);
   const double cosine = 0.5 * hermitian_determinant(traceless) * r * r * r;
-  const auto z = unit_phase(std::acos(std::fmin(1.0, std::fmax(-1.0, cosine))) * (1 / (6 * M_PI)));
-  const double a = s * r * z.re;
-  const double b = s * r * z.im * 1.7320508075688772;  // sqrt(3)
+  const double c = third_angle_cosine(std::fmin(1.0, std::fabs(cosine)));
+  const double a = std::copysign(s * r * c, cosine);
+  const double b = s * r * std::sqrt(3 * std::fmax(0.0, 1 - c * c));
   return {{mean + 2 * a, mean - a + b, mean - a - b}};
 }
 

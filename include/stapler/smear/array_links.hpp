@@ -17,20 +17,24 @@ ImprovedArrays(LinkArray<T>, LinkArray<T>) -> ImprovedArrays<T>;
 
 namespace detail {
 
+inline int slice_sites(const Extents& n) { return n[0] * n[1] * n[2]; }
+
 /// Thin, so that the first results can leave early; but not so thin that launches dominate.
 inline Window streaming_window(const Geometry& geometry) {
   constexpr int sites_per_launch = 65'536;
-  return {3, std::max(2, std::min(sites_per_launch / geometry.stride(3), geometry.extent(3)))};
+  const Extents& n = geometry.local_extents();
+  return {3, std::max(2, std::min(sites_per_launch / slice_sites(n), n[3]))};
 }
 
-/// Calls move(span) for the one or two runs of sites that make up some time slices.
-template <class Move>
-void for_each_span(const Geometry& geometry, const Region& slices, Move move) {
-  const int slice = geometry.stride(3);
-  const int before_boundary = std::min(slices.extents[3], geometry.extent(3) - slices.origin[3]);
-  move(Span{slices.origin[3] * slice, before_boundary * slice});
-  if (before_boundary < slices.extents[3])
-    move(Span{0, (slices.extents[3] - before_boundary) * slice});
+/// Queues the download of some time slices, which may wrap around the boundary.
+template <class Backend, class T, class Field>
+void send_slices(Exporter<Backend>& exporter, const LinkArray<T>& array, const Field& field,
+                 const Region& slices) {
+  const Extents& n = field.lattice().geometry().local_extents();
+  const int slice = slice_sites(n);
+  const int before_boundary = std::min(slices.extents[3], n[3] - slices.origin[3]);
+  exporter.to(array, field, {slices.origin[3] * slice, before_boundary * slice});
+  exporter.to(array, field, {0, (slices.extents[3] - before_boundary) * slice});
 }
 
 template <class Need, class Made>
@@ -41,28 +45,105 @@ struct Streaming {
 template <class Need, class Made>
 Streaming(Need, Made) -> Streaming<Need, Made>;
 
-template <class In, class Out>
-void check_arrays(const Geometry& geometry, const LinkArray<In>& in,
-                  const ImprovedArrays<Out>& out) {
-  require_fit(in, geometry);
-  for (const LinkArray<Out>* array : {&out.fat, &out.naik}) {
-    require_fit(*array, geometry);
-    require_disjoint(*array, in, geometry);
-    require_disjoint(*array, *array, geometry);
-    checked(Signs{array->phases.value_or(Phases::none)}, geometry);
-  }
-  require_disjoint(out.fat, out.naik, geometry);
+/// Checks the arrays, and gives the lattice to work on. An extended input brings a border in every
+/// direction, so its lattice has ghosts in every direction.
+template <class Backend, class In, class Out>
+Lattice<Backend> lattice_for(const Lattice<Backend>& lattice, const LinkArray<In>& in,
+                             const ImprovedArrays<Out>& out) {
+  const Geometry& geometry = lattice.geometry();
+  lattice.ranks().together([&] {
+    require_fit(in, geometry);
+    for (const auto& [array, hops] :
+         {std::pair(&out.fat, Hops::one), std::pair(&out.naik, Hops::three)}) {
+      require_output(*array, hops, geometry);
+      require_disjoint(*array, in, geometry);
+    }
+    require_disjoint(out.fat, out.naik, geometry);
+  });
+  if (in.border == 0) return lattice;
+  Decomposition extended = lattice.decomposition();
+  extended.grid = lattice.placement().grid;
+  extended.partition = 15;
+  extended.method = HaloMethod::extended;
+  return {lattice.context(), lattice.extents(), extended};
 }
 
-/// Uploads an array up to a time slice at each call.
-template <class Importer, class T>
-auto uploader(Importer& importer, const LinkArray<T>& array, const Geometry& geometry) {
-  return [&importer, &array, slice = geometry.stride(3), sent = 0](int slices) mutable {
-    if (slices <= sent) return;
-    importer.from(array, {sent * slice, (slices - sent) * slice});
-    importer.join();
-    sent = slices;
+/// Uploads an array into a field, up to a later time slice at each call.
+template <class Backend, class Stored, class Group, class T>
+class Upload {
+ public:
+  Upload(LinkField<Backend, Stored, Group>& field, const LinkArray<T>& array)
+      : array_(array),
+        geometry_(field.lattice().geometry()),
+        importer_(field, signs_of(array), array.border) {}
+
+  FatPlan plan() const {
+    return {streaming_window(geometry_), array_.border > 0 ? Ghosts::given : Ghosts::stale};
+  }
+
+  void up_to(int slices) {
+    const int sites = slice_sites(array_.extents(geometry_)) * (slices + 2 * array_.border);
+    if (sites <= sent_) return;
+    importer_.from(array_, {sent_, sites - sent_});
+    importer_.join();
+    sent_ = sites;
+  }
+
+  void finish() { importer_.finish(); }
+
+ private:
+  const LinkArray<T>& array_;
+  const Geometry& geometry_;
+  Importer<Backend, Stored, Group> importer_;
+  int sent_ = 0;
+};
+
+/// The last level of smearing, with fat and long links leaving together.
+template <class Out, class Field, class Need>
+void improve_to_arrays(const ImprovedArrays<Out>& out, const Field& in, const PathCoefficients& c,
+                       const FatPlan& plan, Need need) {
+  auto links = new_improved_links(in);
+  Exporter exporter(in.lattice());
+  const auto made = [&](const Region& slices) {
+    send_slices(exporter, out.fat, links.fat, slices);
+    send_slices(exporter, out.naik, links.naik, slices);
   };
+  improve(links.fat, &links.naik, in, c, plan, Streaming{need, made});
+  exporter.finish();
+}
+
+/// The same while the input is still arriving, on a lattice without ghosts. Long links need only
+/// two more slices, so they fill the bus until the first fat links are ready.
+template <class Out, class Field, class Upload>
+void improve_in_duplex(const ImprovedArrays<Out>& out, const Field& in, const PathCoefficients& c,
+                       Upload& upload) {
+  constexpr int sent_singly = 8;
+  const Geometry& geometry = in.lattice().geometry();
+  const int extent = geometry.extent(3);
+  const FatPlan plan = upload.plan();
+  auto links = new_improved_links(in);
+  prepare_output(links.naik, in, c, Hops::three);
+  Exporter exporter(in.lattice());
+
+  int long_done = 0;
+  const auto need = [&](int slices) {
+    while (long_done < (slices == extent ? extent : slices - 2)) {
+      const bool early = long_done + 3 < sent_singly && plan.window.width < extent;
+      const int arrived = early ? std::min(long_done + 3, slices) : slices;
+      const int ready = arrived == extent ? extent : arrived - 2;
+      const Region fresh = Region::own(geometry).slices(3, long_done, ready - long_done);
+      upload.up_to(arrived);
+      copy_links(in.lattice(), links.naik.view(), long_links_of(in, c), {long_order, fresh});
+      send_slices(exporter, out.naik, links.naik, fresh);
+      long_done = ready;
+    }
+  };
+  const auto made = [&](const Region& slices) {
+    send_slices(exporter, out.fat, links.fat, slices);
+  };
+  improve(links.fat, static_cast<decltype(links.fat)*>(nullptr), in, c, plan,
+          Streaming{need, made});
+  exporter.finish();
 }
 
 }  // namespace detail
@@ -73,42 +154,21 @@ auto uploader(Importer& importer, const LinkArray<T>& array, const Geometry& geo
 template <class Choice = double, class Group = SU3, class Backend, class Out, class In>
 void improved_links(const Lattice<Backend>& lattice, const ImprovedArrays<Out>& out,
                     const LinkArray<In>& in, const PathCoefficients& c) {
-  const Geometry& geometry = lattice.geometry();
-  detail::check_arrays(geometry, in, out);
-  LinkField<Backend, StorageFor<Choice>, Group> links(lattice, Uninitialized{});
-  ImprovedLinks<Backend, Choice> result{{lattice, Uninitialized{}}, {lattice, Uninitialized{}}};
-  detail::Importer importer(links, detail::signs_of(in));
-  detail::Exporter exporter(lattice);
-  detail::prepare_output(result.naik, links, c, Hops::three);
-  const auto send = [&](const LinkArray<Out>& array, const auto& field, const Region& slices) {
-    detail::for_each_span(geometry, slices, [&](Span sites) { exporter.to(array, field, sites); });
-  };
-
-  // Long links need only two more slices, so they fill the bus until the first fat links are ready.
-  auto upload = detail::uploader(importer, in, geometry);
-  int long_done = 0;
-  const auto send_long = [&](int arrived) {
-    upload(arrived);
-    const int ready = arrived == geometry.extent(3) ? arrived : arrived - 2;
-    if (ready <= long_done) return;
-    const Region slices = Region::slices(geometry, 3, long_done, ready - long_done);
-    detail::copy_links(lattice, result.naik.view(), detail::long_links_of(links, c),
-                       {detail::long_order, slices});
-    send(out.naik, result.naik, slices);
-    long_done = ready;
-  };
-  const detail::Window window = detail::streaming_window(geometry);
-  const auto need = [&](int slices) {
-    for (int early = long_done + 3;
-         early < std::min(slices, 8) && window.width < geometry.extent(3); ++early)
-      send_long(early);
-    send_long(slices);
-  };
-  const auto made = [&](const Region& slices) { send(out.fat, result.fat, slices); };
-  detail::improve(result.fat, static_cast<decltype(result.fat)*>(nullptr), links, c, window,
-                  detail::Streaming{need, made});
-  importer.finish();
-  exporter.finish();
+  if (!is_within<Group, SU3> && !in.phases) {
+    throw InvalidArgument(
+        "links that are not SU(3) do not show whether they carry phases: say so with "
+        "with_phases()");
+  }
+  LinkField<Backend, StorageFor<Choice>, Group> links(detail::lattice_for(lattice, in, out),
+                                                      Uninitialized{});
+  detail::Upload upload(links, in);
+  if (links.lattice().geometry().partitioned()) {
+    detail::improve_to_arrays(out, links, c, upload.plan(),
+                              [&](int slices) { upload.up_to(slices); });
+  } else {
+    detail::improve_in_duplex(out, links, c, upload);
+  }
+  upload.finish();
 }
 
 /// HISQ links of an array. The outputs are written only once the input has passed all checks.
@@ -117,32 +177,20 @@ UnitarizeReport hisq_links(const Lattice<Backend>& lattice, const ImprovedArrays
                            const LinkArray<In>& in, NaikEpsilon epsilon = {},
                            const UnitarizeSettings& settings = {}) {
   using Stored = StorageFor<Choice>;
-  const Geometry& geometry = lattice.geometry();
-  detail::check_arrays(geometry, in, out);
-  const detail::Window window = detail::streaming_window(geometry);
-
-  UnitaryField<Backend, WithCodec<Stored>> w(lattice, Uninitialized{});
+  UnitaryField<Backend, WithCodec<Stored>> w(detail::lattice_for(lattice, in, out),
+                                             Uninitialized{});
   const UnitarizeReport report = [&] {
-    GaugeField<Backend, Stored> gauge(lattice, Uninitialized{});
-    detail::Importer importer(gauge, detail::signs_of(in));
+    GaugeField<Backend, Stored> gauge(w.lattice(), Uninitialized{});
+    detail::Upload upload(gauge, in);
+    const auto need = [&](int slices) { upload.up_to(slices); };
     const auto unitarization = detail::queue_first_level(
-        w, gauge, settings, window,
-        detail::Streaming{detail::uploader(importer, in, geometry), detail::NoStreaming::made});
-    importer.finish();
+        w, gauge, settings, upload.plan(), detail::Streaming{need, detail::NoStreaming::made});
+    upload.finish();
     return unitarization.report();
   }();
-
-  ImprovedLinks<Backend, Choice> result{{lattice, Uninitialized{}}, {lattice, Uninitialized{}}};
-  detail::Exporter exporter(lattice);
-  const auto made = [&](const Region& slices) {
-    detail::for_each_span(geometry, slices, [&](Span sites) {
-      exporter.to(out.fat, result.fat, sites);
-      exporter.to(out.naik, result.naik, sites);
-    });
-  };
-  detail::improve(result.fat, &result.naik, w, PathCoefficients::hisq_second_level(epsilon), window,
-                  detail::Streaming{detail::NoStreaming::need, made});
-  exporter.finish();
+  detail::improve_to_arrays(out, w, PathCoefficients::hisq_second_level(epsilon),
+                            {detail::streaming_window(w.lattice().geometry())},
+                            detail::NoStreaming::need);
   return report;
 }
 

@@ -33,7 +33,8 @@ struct PathCoefficients {
 
   /// From the six numbers that MILC and QUDA apply to links with phases. Each plaquette of those
   /// links has a factor -1, so their 3- and 7-staple weights have the opposite sign.
-  static PathCoefficients from_milc(const std::array<double, 6>& c) {
+  template <class SixNumbers = std::array<double, 6>>
+  static PathCoefficients from_milc(const SixNumbers& c) {
     return {c[0], c[1], -c[2], c[3], -c[4], c[5]};
   }
 

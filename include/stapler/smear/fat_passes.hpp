@@ -40,6 +40,7 @@ struct InnerPass {
   Weights<typename Links::Real> w;
 
   STAPLER_HD void operator()(Site x, int mu) const {
+    if (x.ghost_in(mu)) return;  // no staple on mu links leaves their slice
     STAPLER_NO_UNROLL
     for (int i = 0; i < 3; ++i) {
       auto value = staple(u, u, x, mu, other_direction(mu, i));
@@ -52,36 +53,65 @@ struct InnerPass {
 template <Terms Has, class Ring, class Links>
 struct MiddlePass {
   using Real = typename Links::Real;
+  /// Fitted: it spills fewer registers in HISQ's single-precision kernels, and more in the others.
+  static constexpr bool forget_often =
+      sizeof(Real) == 4 && (Has == Terms::no_lepage || !is_within<typename Links::Group, SU3>);
   Ring g, t;
   Links u;
   Weights<Real> w;
 
   STAPLER_HD void operator()(Site x, int mu) const {
-    Array<Matrix<Real>, 3> sum{};
+    const auto all = values<3>(x, mu, 0);
+    x.forget_addresses();
+    STAPLER_UNROLL
+    for (int i = 0; i < 3; ++i) g.store(x, mu, i, all[i]);
+  }
+
+  /// All three G, or number `first` alone.
+  template <int Count>
+  STAPLER_HD Array<Matrix<Real>, Count> values(Site x, int mu, int first) const {
+    const auto number = [&](int i) { return (first + i) % 3; };
+    Array<Matrix<Real>, Count> sum{};
     if constexpr (Has != Terms::no_sevens) {
       STAPLER_UNROLL
-      for (int i = 0; i < 3; ++i) {
+      for (int i = Count == 1 ? 1 : 0; i < 3; ++i) {
         // The two staples in one direction share their side links.
         const int j = (i + 1) % 3;
         const int k = (i + 2) % 3;
         const auto both = [&](const Matrix<Real>& left, Site y, const Matrix<Real>& right) {
-          sum[j] = add_product(sum[j], left * t[k](y, mu), right);
-          sum[k] = add_product(sum[k], left * t[j](y, mu), right);
+          if (j < Count) sum[j] = add_product(sum[j], left * t[number(k)](y, mu), right);
+          if (k < Count) sum[k] = add_product(sum[k], left * t[number(j)](y, mu), right);
         };
-        for_both_halves(u, x, mu, other_direction(mu, i), both);
+        if constexpr (forget_often) x.forget_addresses();
+        for_both_halves(u, x, mu, other_direction(mu, number(i)), both);
       }
     }
+    x.forget_addresses();
     auto common = w.c3 * u(x, mu);
     if constexpr (Has != Terms::no_lepage) {
       STAPLER_UNROLL
       for (int i = 0; i < 3; ++i) {
-        const auto own = t[i](x, mu);
+        const auto own = t[number(i)](x, mu);
         common += w.c5 * own;
-        sum[i] = w.c7 * sum[i] + (w.lepage - w.c5) * own;
+        if (i < Count) sum[i] = w.c7 * sum[i] + (w.lepage - w.c5) * own;
       }
     }
     STAPLER_UNROLL
-    for (int i = 0; i < 3; ++i) g.store(x, mu, i, sum[i] + common);
+    for (int i = 0; i < Count; ++i) sum[i] += common;
+    return sum;
+  }
+};
+
+/// The middle pass on a face of ghosts. Only the G whose staples cross the face are ever read,
+/// which is a quarter of the work.
+template <class Middle>
+struct FacePass {
+  Middle middle;
+
+  STAPLER_HD void operator()(Site x, int direction, int part, int /*n*/) const {
+    const int mu = other_direction(direction, part);
+    const int i = other_index(mu, direction);
+    middle.g.store(x, mu, i, middle.template values<1>(x, mu, i)[0]);
   }
 };
 

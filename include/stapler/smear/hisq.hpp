@@ -20,11 +20,11 @@ namespace detail {
 template <class Backend, class Stored, class Streaming = NoStreaming>
 Unitarization<Backend> queue_first_level(LinkField<Backend, WithCodec<Stored>, U3>& w,
                                          const LinkField<Backend, Stored, SU3>& gauge,
-                                         const UnitarizeSettings& settings, Window window,
+                                         const UnitarizeSettings& settings, const FatPlan& plan,
                                          Streaming&& streaming = {}) {
   Unitarization<Backend> unitarization(gauge.lattice(), settings);
   fatten_nested<Terms::no_lepage>(unitarization.into(w.view()), gauge, PathCoefficients::fat7(),
-                                  window, streaming);
+                                  plan, streaming);
   unitarization.close();
   w.set_signs(gauge.signs());
   return unitarization;
@@ -51,12 +51,24 @@ auto hisq_link_sets(const LinkField<Backend, Stored, SU3>& gauge,
   std::vector<HisqLinks<Backend, WithCodec<Stored>>> sets;
   if (epsilons.empty()) return sets;
   const Lattice<Backend>& lattice = gauge.lattice();
+  // With four fields alive, even mid-sized lattices need a window to stay within 4 KB a site.
+  const detail::FatPlan plan{detail::window_for(
+      lattice, detail::choose_window<typename Stored::Real>(lattice.geometry(), 30'000))};
+  const std::size_t field = SmearedField<Backend, Stored>::bytes_on(lattice);
+  const std::size_t work = 2 * sizeof(typename Stored::Real) *
+                           detail::StapleRing<Stored>::size(lattice.geometry(), plan.window);
+  lattice.ranks().together([&] {
+    lattice.context().memory().require(3 * field +
+                                       std::max(work, 2 * (epsilons.size() - 1) * field));
+  });
+
   UnitaryField<Backend, WithCodec<Stored>> w(lattice, Uninitialized{});
-  const auto unitarization =
-      detail::queue_first_level(w, gauge, settings, detail::choose_window(lattice.geometry()));
-  const auto first = PathCoefficients::hisq_second_level(epsilons[0]);
+  const auto unitarization = detail::queue_first_level(w, gauge, settings, plan);
   // The second level is queued before the verdict on the first is awaited, so the GPU never idles.
-  sets.push_back({improved_links(w, first), epsilons[0], unitarization.report()});
+  const auto first = PathCoefficients::hisq_second_level(epsilons[0]);
+  auto links = detail::new_improved_links(w);
+  detail::improve(links.fat, &links.naik, w, first, plan);
+  sets.push_back({std::move(links), epsilons[0], unitarization.report()});
 
   for (std::size_t i = 1; i < epsilons.size(); ++i) {
     const auto c = PathCoefficients::hisq_second_level(epsilons[i]);

@@ -21,27 +21,32 @@ struct Window {
 
 /// The window for a lattice. Moving along z leaves whole columns in time to the sweep, which suits
 /// L2 best. The width is the least that hides the tails of its launches, while the work space stays
-/// within 5/8 of its full size. Small lattices, where memory is no concern, go in one piece.
-inline Window choose_window(const Geometry& geometry) {
-  constexpr int whole_below = 100'000;
-  constexpr int sites_per_launch = 500'000;
-  const int axis = geometry.extent(2) < 24 && geometry.extent(3) > geometry.extent(2) ? 3 : 2;
-  const int extent = geometry.extent(axis);
-  if (geometry.volume() < whole_below) return {axis, extent};
-  const int wanted = std::max(8, sites_per_launch / (geometry.volume() / extent) + 1);
-  return {axis, std::max(2, std::min(wanted, extent * 5 / 8 - 4) / 2 * 2)};
+/// within 1680 bytes a site, which is 5/8 of its full size in double. Small lattices, where memory
+/// is no concern, go in one piece.
+template <class Real>
+Window choose_window(const Geometry& geometry, int whole_below = 100'000) {
+  constexpr int bytes = sizeof(Real);
+  constexpr int sites_per_launch = 4'200'000 / bytes;
+  const Extents& n = geometry.local_extents();
+  const int axis = n[2] < 24 && n[3] > n[2] ? 3 : 2;
+  if (geometry.local_volume() < whole_below) return {axis, n[axis]};
+  const int wanted = std::max(8, sites_per_launch / (geometry.local_volume() / n[axis]));
+  const int allowed = n[axis] * 5 / bytes >= n[axis] ? n[axis] : n[axis] * 5 / bytes - 4;
+  if (std::min(wanted, allowed) + 4 >= n[axis]) return {axis, n[axis]};
+  return {axis, std::max(2, std::min(wanted, allowed) / 2 * 2)};
 }
 
-/// Holds three matrices for each link of the latest width + 2 slices. It also keeps the first two
-/// slices, which the next pass needs again when it comes round the periodic boundary.
+/// Holds three matrices for each link of the latest width + 2 slices, and two slices more: along a
+/// periodic axis the first two, which the next pass needs again when it comes round the boundary.
 template <class Stored>
 class StapleRing {
+ public:
   using Real = typename Stored::Real;
+  using Packet = typename Stored::Packet;
   using Memory = Layout<WithCodec<Stored, SharedExponent>, 12>;
 
- public:
   static std::size_t size(const Geometry& geometry, Window window) {
-    const std::int64_t slice = geometry.volume() / geometry.extent(window.axis);
+    const std::int64_t slice = geometry.stored_sites() / geometry.stored_extent(window.axis);
     return Memory::size(slice * slots(geometry, window));
   }
 
@@ -49,11 +54,15 @@ class StapleRing {
   StapleRing(Real* data, const Geometry& geometry, Window window, int first)
       : data_(data),
         axis_(window.axis),
-        extent_(geometry.extent(axis_)),
-        first_(first % extent_),
-        stride_(geometry.stride(axis_)),
-        time_shift_(axis_ == 3 ? 0 : (slots(geometry, window) - extent_) * stride_),
-        ring_(window.width + 2) {}
+        period_(geometry.period(axis_)),
+        first_(period_ > 0 ? first % period_ : first),
+        kept_(period_ > 0 ? 2 : 0),
+        stride_(geometry.row_stride(axis_)),
+        time_shift_(
+            axis_ == 3 ? 0 : (slots(geometry, window) - geometry.stored_extent(axis_)) * stride_),
+        offset_((kept_ - geometry.border(axis_)) * stride_ + geometry.border(3) * time_shift_),
+        rows_(geometry.rows() / geometry.stored_extent(axis_) * slots(geometry, window)),
+        ring_(window.width + 4 - kept_) {}
 
   /// One of the three matrices of each link, as the middle of a staple.
   struct Part {
@@ -72,25 +81,30 @@ class StapleRing {
     Memory::store(part(i), index(x), mu, value);
   }
 
- private:
-  static constexpr int kept = 2;
+  STAPLER_HD MatrixPlace<Real> place(Site x, int mu, int i) const {
+    return {part(i), index(x), mu};
+  }
 
+ private:
   static int slots(const Geometry& geometry, Window window) {
-    return std::min(geometry.extent(window.axis), kept + window.width + 2);
+    return std::min(geometry.stored_extent(window.axis), window.width + 4);
   }
 
   STAPLER_HD Real* part(int i) const { return data_ + i * 4 * Memory::matrix_reals; }
 
   STAPLER_HD int index(Site x) const {
-    const int coordinate = axis_ == 3 ? x[3] : x[2];
-    int age = coordinate - first_ - kept;
-    if (coordinate < first_) age += extent_;
-    const int slot = kept + age - ring_.quotient(age < 0 ? 0 : age) * ring_.value();
-    return x.index() + (slot - coordinate) * stride_ + x[3] * time_shift_;
+    const int z = x.local()[2];
+    const int t = x.local()[3];
+    const int coordinate = axis_ == 3 ? t : z;
+    int age = coordinate - first_ - kept_;
+    if (coordinate < first_) age += period_;
+    const int slot = age - ring_.quotient(age < 0 ? 0 : age) * ring_.value();
+    const int row = x.row() + (slot - coordinate) * stride_ + t * time_shift_ + offset_;
+    return x.index_in(row, rows_);
   }
 
   Real* data_;
-  int axis_, extent_, first_, stride_, time_shift_;
+  int axis_, period_, first_, kept_, stride_, time_shift_, offset_, rows_;
   Divisor ring_;
 };
 

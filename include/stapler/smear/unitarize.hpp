@@ -42,6 +42,10 @@ namespace detail {
 struct UnitarizeCounts {
   Counter svd;
   Tally failed;
+
+  friend UnitarizeCounts operator+(UnitarizeCounts a, UnitarizeCounts b) {
+    return {a.svd + b.svd, a.failed + b.failed};
+  }
 };
 
 /// A view that unitarizes each link on its way into `out`, so it can end any kernel.

@@ -1,0 +1,114 @@
+// How a lattice is shared out among ranks.
+#pragma once
+
+#include <optional>
+#include <tuple>
+
+#include "stapler/lattice/geometry.hpp"
+
+namespace stapler {
+
+/// How a stencil of several passes, such as fattening, gets its halos.
+enum class HaloMethod : std::uint8_t {
+  automatic,  ///< the one that measures faster, which is `extended`
+  standard,   ///< each pass sends its results while it works on the interior
+  extended    ///< one deep halo, on which the passes are computed again
+};
+
+enum class HaloPrecision : std::uint8_t { as_field, single };
+
+struct Decomposition {
+  /// Ranks in each direction, with x running fastest through the rank numbers. Chosen if absent.
+  std::optional<Extents> grid{};
+  /// Directions (bit 0 is x) that get halos even with a single rank across them.
+  int partition = 0;
+  HaloMethod method = HaloMethod::automatic;
+  /// In which links travel.
+  HaloPrecision precision = HaloPrecision::as_field;
+  /// Layers of ghost sites: the farthest that any kernel may reach. The library's need 2.
+  int border = 2;
+};
+
+namespace detail {
+
+/// Why a grid does not work, or nothing if it does.
+inline std::optional<std::string> grid_fault(const Extents& extents, const Extents& grid, int ranks,
+                                             const Decomposition& wish) {
+  std::int64_t places = 1;
+  for (const int n : grid) places = n < 1 || places > ranks ? 0 : places * n;
+  if (places != ranks) return concat("does not match the ", ranks, " rank(s)");
+  for (int mu = 0; mu < 4; ++mu) {
+    if (extents[mu] % grid[mu] != 0)
+      return concat("does not divide the ", to_string(extents), " lattice");
+    if ((grid[mu] > 1 || (wish.partition >> mu & 1) != 0) && extents[mu] / grid[mu] < wish.border) {
+      return concat("leaves a local extent of ", extents[mu] / grid[mu], " in ", "xyzt"[mu],
+                    ", and halos need ", wish.border);
+    }
+  }
+  return std::nullopt;
+}
+
+/// Even local extents first, then the least surface. Ties go to splitting the later directions,
+/// whose faces are contiguous in memory.
+inline std::optional<Extents> best_grid(const Extents& extents, int ranks,
+                                        const Decomposition& wish) {
+  const auto cost = [&](const Extents& grid) {
+    int odd = 0;
+    std::int64_t surface = 0;
+    for (int mu = 0; mu < 4; ++mu) {
+      odd += extents[mu] / grid[mu] % 2;
+      if (grid[mu] > 1) surface += product(extents) / ranks / (extents[mu] / grid[mu]);
+    }
+    return std::tuple(odd, surface, grid[0], grid[1], grid[2]);
+  };
+  std::optional<Extents> best;
+  for (int x = 1; x <= ranks; ++x) {
+    for (int y = 1; ranks % x == 0 && y <= ranks / x; ++y) {
+      for (int z = 1; ranks / x % y == 0 && z <= ranks / x / y; ++z) {
+        if (ranks / x / y % z != 0) continue;
+        const Extents grid{x, y, z, ranks / x / y / z};
+        if (!grid_fault(extents, grid, ranks, wish) && (!best || cost(grid) < cost(*best)))
+          best = grid;
+      }
+    }
+  }
+  return best;
+}
+
+/// Names a grid that works, on fewer ranks if need be.
+inline std::string grid_advice(const Extents& extents, int ranks, const Decomposition& wish) {
+  for (int fewer = ranks; fewer > 0; --fewer) {
+    if (const auto grid = best_grid(extents, fewer, wish)) {
+      return concat("the grid ", to_string(*grid), " works",
+                    fewer == ranks ? "" : concat(" on ", fewer, " rank(s)"));
+    }
+  }
+  return "the grid 1x1x1x1 works on 1 rank, without the partition mask";
+}
+
+inline Placement place(const Extents& extents, int rank, int ranks, const Decomposition& wish) {
+  require_possible(extents);
+  if (wish.partition < 0 || wish.partition > 15)
+    throw InvalidArgument(concat("the partition mask is ", wish.partition, ", not 0 to 15"));
+  if (wish.border < 2)
+    throw InvalidArgument(concat("the border is ", wish.border, ", and must be at least 2"));
+  const auto grid = wish.grid ? wish.grid : best_grid(extents, ranks, wish);
+  if (!grid) {
+    throw InvalidArgument(concat("no grid of ", ranks, " rank(s) cuts the ", to_string(extents),
+                                 " lattice into equal parts, at least ", wish.border,
+                                 " thick where there are halos; ",
+                                 grid_advice(extents, ranks, wish)));
+  }
+  if (const auto fault = grid_fault(extents, *grid, ranks, wish)) {
+    throw InvalidArgument(concat("the rank grid ", to_string(*grid), ' ', *fault, "; ",
+                                 grid_advice(extents, ranks, wish)));
+  }
+  Placement placement{*grid, natural_coordinates(rank, *grid)};
+  for (int mu = 0; mu < 4; ++mu) {
+    if ((*grid)[mu] > 1 || (wish.partition >> mu & 1) != 0) placement.border[mu] = wish.border;
+  }
+  return placement;
+}
+
+}  // namespace detail
+}  // namespace stapler

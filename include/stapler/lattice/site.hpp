@@ -1,0 +1,114 @@
+#pragma once
+
+#include "stapler/lattice/geometry.hpp"
+
+namespace stapler {
+
+/// A site, as a kernel sees it. Directions may be run-time values: coordinates are picked by
+/// comparison, never by indexing, so they stay in registers.
+class Site {
+ public:
+  /// `local` may be up to one period past the end of a periodic direction.
+  STAPLER_HD Site(const Geometry& geometry, const Coordinates& local)
+      : geometry_(&geometry), local_(local) {
+    STAPLER_UNROLL
+    for (int mu = 0; mu < 4; ++mu) {
+      if (local_[mu] >= geometry.period(mu)) local_[mu] -= geometry.period(mu);
+    }
+    row_ = geometry.row(local_);
+  }
+
+  /// The coordinate in direction mu on the whole lattice.
+  STAPLER_HD int operator[](int mu) const {
+    const int x = pick(mu) + geometry_->origin()[mu];
+    const int extent = geometry_->extent(mu);
+    return x < 0 ? x + extent : x >= extent ? x - extent : x;
+  }
+
+  STAPLER_HD Coordinates coordinates() const {
+    return {(*this)[0], (*this)[1], (*this)[2], (*this)[3]};
+  }
+
+  /// Counted from the rank's first own site.
+  STAPLER_HD const Coordinates& local() const { return local_; }
+
+  /// The place in this rank's storage.
+  STAPLER_HD int index() const { return index_in(row_, geometry_->rows()); }
+  STAPLER_HD int row() const { return row_; }
+
+  /// The place of this x in some row of a store that has so many.
+  STAPLER_HD int index_in(int row, int rows) const {
+    const int x = local_[0];
+    const bool apart = x_ghosts_ && ghost_in(0);
+    const int layer = x < 0 ? x + geometry_->stored_extent(0) : x;
+    return row * (apart ? 1 : geometry_->local_extents()[0]) + (apart ? layer * rows : x);
+  }
+
+  /// 0 if x + y + z + t is even, else 1.
+  STAPLER_HD int parity() const { return ((*this)[0] + (*this)[1] + (*this)[2] + (*this)[3]) & 1; }
+
+  STAPLER_HD const Geometry& geometry() const { return *geometry_; }
+
+  /// The site `steps` further in direction mu, around the periodic boundary as often as need be.
+  STAPLER_HD Site hop(int mu, int steps) const {
+    const int from = pick(mu);
+    const int last = geometry_->period(mu) - 1;  // -1 towards ghosts, so that nothing wraps
+    int to = from;
+    for (int i = 0; i < steps; ++i) to = to == last ? 0 : to + 1;
+    for (int i = 0; i > steps; --i) to = to == 0 ? last : to - 1;
+    Site there = *this;
+    STAPLER_UNROLL
+    for (int nu = 0; nu < 4; ++nu) there.local_[nu] = nu == mu ? to : there.local_[nu];
+    there.row_ += (to - from) * geometry_->row_stride(mu);
+    return there;
+  }
+
+  /// The same site, for a kernel that is compiled only for lattices without ghosts in x.
+  STAPLER_HD Site without_x_ghosts() const {
+    Site same = *this;
+    same.x_ghosts_ = false;
+    return same;
+  }
+
+  /// Makes the compiler work out this site's addresses afresh. A long kernel that returns to its
+  /// own site would otherwise keep them from its start, and spill registers for them.
+  STAPLER_HD void forget_addresses() {
+#ifdef __CUDA_ARCH__
+    if (!x_ghosts_) asm volatile("" : "+r"(row_));
+#endif
+  }
+
+  /// Whether the site lies beyond the rank's own in direction mu.
+  STAPLER_HD bool ghost_in(int mu) const {
+    return static_cast<unsigned>(pick(mu)) >= static_cast<unsigned>(geometry_->local_extents()[mu]);
+  }
+
+  /// The fourth corner of the parallelogram with this site and two that it reaches in different
+  /// directions. It is cheaper than a hop from either.
+  STAPLER_HD Site corner(const Site& a, const Site& b) const {
+    Site there = a;
+    STAPLER_UNROLL
+    for (int nu = 0; nu < 4; ++nu) there.local_[nu] += b.local_[nu] - local_[nu];
+    there.row_ += b.row_ - row_;
+    return there;
+  }
+
+ private:
+  STAPLER_HD int pick(int mu) const {
+    const int x = local_[0], y = local_[1], z = local_[2], t = local_[3];
+    return mu == 0 ? x : mu == 1 ? y : mu == 2 ? z : t;
+  }
+
+  const Geometry* geometry_;
+  Coordinates local_;
+  int row_;
+  bool x_ghosts_ = true;
+};
+
+/// A number for each link of the whole lattice, which keys its random numbers and names it in
+/// reports.
+STAPLER_HD std::uint64_t link_number(Site x, int mu) {
+  return 4 * natural_index<std::uint64_t>(x.coordinates(), x.geometry().extents()) + mu;
+}
+
+}  // namespace stapler
