@@ -115,6 +115,7 @@ TEST_CASE("both methods give one rank's links, for every mask and grid") {
       const auto links = hisq_links(gauge, NaikEpsilon{-0.16875});
       CHECK(difference(links.fat, hisq.fat) < 2e-14);
       CHECK(difference(links.naik, hisq.naik) < 2e-15);
+      CHECK(difference(hisq_link_sets(gauge, {{0.0}, {-0.16875}})[1].naik, hisq.naik) < 2e-15);
       CHECK(difference(fat_links(gauge, PathCoefficients::asqtad({0.86})), asqtad.fat) < 2e-14);
       CHECK(difference(long_links(gauge, PathCoefficients::asqtad({0.86})), asqtad.naik) < 1e-16);
     }
@@ -136,7 +137,7 @@ TEMPLATE_LIST_TEST_CASE("every policy crosses ranks", "", test::Policies) {
 TEST_CASE("windows and zero coefficients work with ghosts") {
   const Extents extents{4, 2, 20, 18};
   std::uint64_t seed = 0;
-  for (const int mask : {4, 8, 15}) {
+  for (const int mask : {4, 8, 13, 15}) {
     for (const detail::Window window : {detail::Window{2, 2}, {2, 5}, {3, 2}, {3, 3}, {3, 9}}) {
       const auto gauge = hot_start(split(extents, {{}, mask}), {++seed});
       GeneralField<test::Backend> fat(gauge.lattice());
@@ -172,6 +173,13 @@ TEST_CASE("halos are compressed, may be single, and reuse their buffers") {
   CHECK(sent({{}, 8, HaloMethod::extended}, 2e-14) == faces * 2 * 4 * 12 * 8);
   CHECK(sent({{}, 8, HaloMethod::standard}, 2e-14) == faces * (2 * 4 * 12 + 9 * 14) * 8);
   CHECK(sent({{}, 8, HaloMethod::extended, HaloPrecision::single}, 2e-7) == faces * 2 * 4 * 12 * 4);
+
+  CHECK(sent({{}, 8, HaloMethod::standard, HaloPrecision::single}, 5e-7) ==
+        faces * (2 * 4 * 12 + 9 * 14) * 4);
+
+  const Lattice alone(Context<test::Backend>(), {4, 4, 4, 8}, {{}, 8});
+  hisq_link_sets(warm_start(alone, {1}), {{0.0}, {-0.1}});
+  CHECK(alone.context().halo_bytes() == faces * 2 * 4 * (12 + 14) * 8);
 
   const auto narrow =
       warm_start(split({4, 4, 4, 8}, {{}, 3, HaloMethod::automatic, HaloPrecision::single}), {1});

@@ -110,9 +110,9 @@ TEST_CASE("every window gives the same bits") {
   }
 }
 
-TEST_CASE("HISQ on a large lattice is right, within 4 KB a site") {
-  const Extents extents =
-      GENERATE(Extents{16, 16, 16, 16}, Extents{18, 14, 34, 12}, Extents{26, 22, 6, 30});
+TEST_CASE("HISQ is right, within 4 KB a site") {
+  const Extents extents = GENERATE(Extents{4, 4, 4, 8}, Extents{8, 8, 8, 8},
+                                   Extents{18, 14, 34, 12}, Extents{26, 22, 6, 30});
   const Context<test::Backend> context;
   const auto gauge = warm_start(Lattice(context, extents), {4});
   const auto links = hisq_links(gauge);
@@ -122,12 +122,8 @@ TEST_CASE("HISQ on a large lattice is right, within 4 KB a site") {
   CHECK(error_of(links.fat, naive::fat(w, naive::hisq_second_level(0)), 6) < 1e-13);
 }
 
-TEST_CASE("MILC's coefficients and phased arrays give the links that MILC's formula does") {
-  const Extents extents =
-      GENERATE(Extents{4, 2, 6, 10}, Extents{2, 6, 4, 2}, Extents{66, 32, 32, 10});
+static void check_phased_arrays(const Extents& extents) {
   const auto lattice = test::lattice(extents);
-  if (lattice.volume() > 10000 && std::is_same_v<test::Backend, Cpu>)
-    return;  // that one is for the GPU's streams
   const auto phased = test::with_milc_signs(test::warm_table(extents));
   const naive::Coefficients milc{0.625, -0.05, -0.08, 0.03, -0.006, -0.11};
   const auto expected_fat = naive::fat(std::cref(phased), milc);
@@ -155,6 +151,16 @@ TEST_CASE("MILC's coefficients and phased arrays give the links that MILC's form
         resident.naik));
   }
 }
+
+TEST_CASE("MILC's coefficients and phased arrays give the links that MILC's formula does") {
+  check_phased_arrays(GENERATE(Extents{4, 2, 6, 10}, Extents{2, 6, 4, 2}));
+}
+
+#ifdef __CUDACC__
+TEST_CASE("arrays are smeared while they are on the bus", "[large]") {
+  check_phased_arrays({66, 32, 32, 10});
+}
+#endif
 
 TEST_CASE("alternating fields, sizes and epsilons leaves nothing stale") {
   const auto compute = [](const Context<test::Backend>& context, int i) {

@@ -9,37 +9,48 @@
 
 namespace stapler {
 
-/// `count` uninitialised elements in the back end's memory. It keeps its back end alive.
+namespace detail {
+
+template <class Backend>
+struct Release {
+  std::shared_ptr<Backend> backend;
+  std::size_t bytes;
+
+  STAPLER_OUTLINE void operator()(void* data) const {
+    backend->release(data);
+    backend->memory().remove(bytes);
+  }
+};
+
+template <class Backend>
+using Allocation = std::unique_ptr<void, Release<Backend>>;
+
+template <class Backend>
+STAPLER_OUTLINE Allocation<Backend> allocate(const std::shared_ptr<Backend>& backend,
+                                             std::size_t bytes, Source source) {
+  if (bytes == 0) return {};
+  backend->memory().require(bytes);
+  Allocation<Backend> data(backend->allocate(bytes, source), {backend, bytes});
+  if (!data) throw backend->memory().exhausted(bytes, "; others hold the rest");
+  backend->memory().add(bytes);
+  return data;
+}
+
+}  // namespace detail
+
+/// Uninitialised elements in the back end's memory. It keeps its back end alive.
 template <class Backend, class T>
 class Buffer {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
   Buffer() = default;
+  explicit Buffer(detail::Allocation<Backend> data) : data_(std::move(data)) {}
 
-  Buffer(const std::shared_ptr<Backend>& backend, std::size_t count, Source source = Source::pool) {
-    const std::size_t bytes = count * sizeof(T);
-    if (bytes == 0) return;
-    backend->memory().require(bytes);
-    data_ = {static_cast<T*>(backend->allocate(bytes, source)), Release{backend, bytes}};
-    if (!data_) throw backend->memory().exhausted(bytes, "; others hold the rest");
-    backend->memory().add(bytes);
-  }
-
-  T* data() const { return data_.get(); }
+  T* data() const { return static_cast<T*>(data_.get()); }
 
  private:
-  struct Release {
-    std::shared_ptr<Backend> backend;
-    std::size_t bytes;
-
-    void operator()(T* data) const {
-      backend->release(data);
-      backend->memory().remove(bytes);
-    }
-  };
-
-  std::unique_ptr<T, Release> data_;
+  detail::Allocation<Backend> data_;
 };
 
 /// Uninitialised host memory that a GPU copies to and from at the full rate of its bus.

@@ -46,7 +46,7 @@ class MemoryMeter {
     if (bytes > capacity_ - in_use_) throw exhausted(bytes, "");
   }
 
-  OutOfMemory exhausted(std::size_t bytes, const char* remark) const {
+  STAPLER_COLD OutOfMemory exhausted(std::size_t bytes, const char* remark) const {
     return OutOfMemory{detail::concat("out of memory: ", size_text(bytes), " needed, with ",
                                       size_text(in_use_), " of ", size_text(capacity_),
                                       " in use by this context", remark)};

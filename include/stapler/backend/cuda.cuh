@@ -15,7 +15,7 @@ class Cuda {
   static constexpr bool shares_host_memory = false;
   using Stream = detail::CudaStream;
 
-  Cuda(const ContextOptions& options, int node_rank)
+  STAPLER_COLD Cuda(const ContextOptions& options, int node_rank)
       : device_(choose_device(options, node_rank)), stream_(device_, 0) {
     cudaMemPoolProps properties{};
     properties.allocType = cudaMemAllocationTypePinned;

@@ -10,7 +10,7 @@
 
 namespace stapler::detail {
 
-inline void check(cudaError_t status, const char* action) {
+STAPLER_OUTLINE inline void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // so that the application's own checks do not find it again
   throw DeviceError(concat("CUDA could not ", action, ": ", cudaGetErrorString(status)));
@@ -31,7 +31,7 @@ using CudaOwner = std::unique_ptr<std::remove_pointer_t<Handle>, CudaDeleter<Des
 /// Thrust and most applications work.
 class CudaStream {
  public:
-  CudaStream(int device, int priority) : device_(device) {
+  STAPLER_COLD CudaStream(int device, int priority) : device_(device) {
     check(cudaSetDevice(device), "select the GPU");
     cudaStream_t stream = nullptr;
     check(cudaStreamCreateWithPriority(&stream, cudaStreamDefault, priority), "create a stream");

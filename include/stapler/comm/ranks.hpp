@@ -44,7 +44,7 @@ class Ranks {
     return total;
   }
 
-  std::string broadcast(std::string text, int root = 0) const {
+  STAPLER_COLD std::string broadcast(std::string text, int root = 0) const {
     if (size() == 1) return text;
     text.resize(gather(text.size())[root]);
     communicator().broadcast(text.data(), text.size(), root);
@@ -71,7 +71,7 @@ class Ranks {
   }
 
   /// Throws on all ranks if any has a failure.
-  void agree_on(const std::exception_ptr& failure) const {
+  STAPLER_OUTLINE void agree_on(const std::exception_ptr& failure) const {
     if (size() > 1) {
       throw_first(failure);
     } else if (failure) {
@@ -82,7 +82,7 @@ class Ranks {
  private:
   enum class Kind : std::uint8_t { none, argument, checksum, file, links, memory, device, other };
 
-  static std::pair<Kind, std::string> classify(const std::exception_ptr& failure) try {
+  STAPLER_COLD static std::pair<Kind, std::string> classify(const std::exception_ptr& failure) try {
     if (failure) std::rethrow_exception(failure);
     return {Kind::none, ""};
   } catch (const InvalidArgument& error) {
@@ -105,7 +105,7 @@ class Ranks {
     return {Kind::other, "an exception of unknown type"};
   }
 
-  void throw_first(const std::exception_ptr& failure) const {
+  STAPLER_COLD void throw_first(const std::exception_ptr& failure) const {
     const auto mine = classify(failure);
     const std::vector<Kind> kinds = gather(mine.first);
     const auto failed = [](Kind kind) { return kind != Kind::none; };

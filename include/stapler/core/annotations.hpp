@@ -19,6 +19,11 @@
 /// Marks a rare path of a kernel, kept out of line so that it costs the common path no registers.
 #define STAPLER_HD_COLD STAPLER_ANYWHERE inline __attribute__((cold)) STAPLER_DEVICE_NOINLINE
 
+/// Host code that is compiled once, and not again at each of its calls. It shortens compilation.
+#define STAPLER_OUTLINE __attribute__((noinline))
+/// The same for code that is seldom run, which is also optimised less.
+#define STAPLER_COLD __attribute__((noinline, cold))
+
 #ifdef __CUDA_ARCH__
 #define STAPLER_DEVICE_INLINE __attribute__((always_inline))
 #define STAPLER_DEVICE_NOINLINE __attribute__((noinline))

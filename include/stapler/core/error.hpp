@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "stapler/core/annotations.hpp"
+
 namespace stapler {
 
 /// Base of everything that stapler throws.
@@ -47,7 +49,7 @@ namespace detail {
 
 /// Streams its arguments into one string, in the "C" locale whatever the application has set.
 template <class... Parts>
-std::string concat(const Parts&... parts) {
+STAPLER_COLD std::string concat(Parts... parts) {
   std::ostringstream text;
   text.imbue(std::locale::classic());
   (text << ... << parts);

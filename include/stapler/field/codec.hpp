@@ -45,6 +45,29 @@ struct Recon18 {
   }
 };
 
+/// Two rows of a U(3) matrix, and its determinant.
+struct Recon14 {
+  using Holds = U3;
+  static constexpr int reals = 14;
+
+  template <class T>
+  STAPLER_HD static Array<T, reals> pack(const Matrix<T>& m) {
+    auto stored = detail::leading_reals<14>(m);
+    const Complex<T> phase = determinant(m);
+    stored[12] = phase.re;
+    stored[13] = phase.im;
+    return stored;
+  }
+
+  template <class T>
+  STAPLER_HD static Matrix<T> unpack(const Array<T, reals>& stored) {
+    auto m = with_third_row(detail::from_leading_reals<12>(stored.begin()));
+    STAPLER_UNROLL
+    for (int j = 0; j < 3; ++j) m(2, j) = Complex<T>{stored[12], stored[13]} * m(2, j);
+    return m;
+  }
+};
+
 /// Two rows of an SU(3) matrix.
 struct Recon12 {
   using Holds = SU3;

@@ -21,7 +21,7 @@ struct HaloPlan {
   int remote_sites = 0;
 
   template <class Backend>
-  HaloPlan(const Lattice<Backend>& lattice, Reach reach) {
+  STAPLER_OUTLINE HaloPlan(const Lattice<Backend>& lattice, Reach reach) {
     for (const bool remote : {true, false}) {
       for (int tag = 0; tag < 81; ++tag) {
         const Coordinates step =
@@ -62,53 +62,62 @@ struct HaloPlan {
   }
 };
 
-template <int Count>
-struct PlainReals {
-  static constexpr int reals = Count;
-};
-
-/// Copies stored reals, as they are, between a field and the buffers. `Items` says which: it has
-/// `parts` matrices a site and `reals` of each, at find(x, direction, part) in its `Memory`.
+/// Copies matrices between a field and the buffers. `Items` says which: it has parts() a site, at
+/// find(x, direction, part) in its `Memory`, and they travel in its `Codec`. If that is `verbatim`,
+/// the stored reals begin with the codec's, and are moved as they are.
 template <class Items>
 struct MoveHalo {
   using Real = typename Items::Real;
   using Memory = typename Items::Memory;
-  using Wire = Layout<Storage<typename Items::Packet, PlainReals<Items::reals>>, Items::parts>;
-  using NarrowWire = Layout<Storage<float2, PlainReals<Items::reals>>, Items::parts>;
+  using Codec = typename Items::Codec;
+  using Wire = Layout<Storage<typename Items::Packet, Codec>, 1>;
+  using NarrowWire = Layout<Storage<float2, typename Items::NarrowCodec>, 1>;
+  static constexpr bool may_narrow = sizeof(Real) > sizeof(float);
 
   Items items;
   bool packing, narrow;
-  int remote_sites;
+  int parts, remote_sites;
   std::byte *sent, *received;
 
   STAPLER_HD void operator()(Site x, int direction, int part, int n) const {
     const MatrixPlace<Real> at = items.find(x, direction, part);
     std::byte* buffer = packing || n >= remote_sites ? sent : received;
-    if (narrow) {
-      move<NarrowWire>(at, reinterpret_cast<float*>(buffer), n, part);
+    const int slot = (n / 32 * parts + part) * 32 + n % 32;
+    if (may_narrow && narrow) {
+      if constexpr (may_narrow) recode<NarrowWire>(at, reinterpret_cast<float*>(buffer), slot);
+    } else if constexpr (Items::verbatim) {
+      copy(at, reinterpret_cast<Real*>(buffer), slot);
     } else {
-      move<Wire>(at, reinterpret_cast<Real*>(buffer), n, part);
+      recode<Wire>(at, reinterpret_cast<Real*>(buffer), slot);
+    }
+  }
+
+  STAPLER_HD void copy(const MatrixPlace<Real>& at, Real* buffer, int slot) const {
+    constexpr int reals = Codec::reals;
+    if (packing) {
+      Wire::store_reals(buffer, slot, 0,
+                        Memory::template load_reals<reals>(at.data, at.site, at.matrix));
+    } else {
+      Memory::store_reals(at.data, at.site, at.matrix,
+                          Wire::template load_reals<reals>(buffer, slot, 0));
     }
   }
 
   template <class Buffer, class T>
-  STAPLER_HD void move(const MatrixPlace<Real>& at, T* buffer, int n, int part) const {
-    constexpr int reals = Items::reals;
+  STAPLER_HD void recode(const MatrixPlace<Real>& at, T* buffer, int slot) const {
     if (packing) {
-      Buffer::store_reals(
-          buffer, n, part,
-          array_cast<T>(Memory::template load_reals<reals>(at.data, at.site, at.matrix)));
+      Buffer::store(buffer, slot, 0, precision_cast<T>(Memory::load(at.data, at.site, at.matrix)));
     } else {
-      Memory::store_reals(at.data, at.site, at.matrix,
-                          array_cast<Real>(Buffer::template load_reals<reals>(buffer, n, part)));
+      Memory::store(at.data, at.site, at.matrix,
+                    precision_cast<Real>(Buffer::load(buffer, slot, 0)));
     }
   }
 };
 
 /// Sends the remote part of a packed halo. The host waits, but the main stream goes on.
 template <class Backend>
-void send_halo(const Context<Backend>& context, const HaloPlan& plan, std::size_t site_bytes,
-               typename Backend::Stream& stream) {
+STAPLER_OUTLINE void send_halo(const Context<Backend>& context, const HaloPlan& plan,
+                               std::size_t site_bytes, typename Backend::Stream& stream) {
   auto& buffers = context.halo_buffers();
   const std::size_t bytes = plan.remote_sites * site_bytes;
   std::byte* out = buffers.staged ? buffers.host.data() : buffers.device.data();
@@ -127,14 +136,15 @@ void send_halo(const Context<Backend>& context, const HaloPlan& plan, std::size_
 }
 
 template <class Backend, class Items>
-void exchange_items(const Lattice<Backend>& lattice, const Items& items, Reach reach,
-                    typename Backend::Stream& stream) {
+STAPLER_OUTLINE void exchange_items(const Lattice<Backend>& lattice, const Items& items,
+                                    Reach reach, typename Backend::Stream& stream) {
   if (reach.depth == 0 || !lattice.geometry().partitioned()) return;
   const HaloPlan plan(lattice, reach);
   const bool narrow =
-      Items::may_narrow && lattice.decomposition().precision == HaloPrecision::single;
+      MoveHalo<Items>::may_narrow && lattice.decomposition().precision != HaloPrecision::as_field;
   const std::size_t site_bytes =
-      Items::parts * Items::reals * (narrow ? sizeof(float) : sizeof(typename Items::Real));
+      items.parts() * (narrow ? Items::NarrowCodec::reals * sizeof(float)
+                              : Items::Codec::reals * sizeof(typename Items::Real));
   const auto& context = lattice.context();
   auto& buffers =
       context.reserve_halo_buffers(plan.edges.size() * site_bytes, plan.remote_sites * site_bytes);
@@ -142,30 +152,32 @@ void exchange_items(const Lattice<Backend>& lattice, const Items& items, Reach r
   MoveHalo<Items> move{items,
                        true,
                        narrow,
+                       items.parts(),
                        plan.remote_sites,
                        buffers.device.data(),
                        buffers.device.data() + buffers.sent_bytes};
-  for_each_in_boxes<Items::parts, 4>(lattice, plan.edges, move, stream);
+  for_each_in_boxes<6>(lattice, plan.edges, move.parts, move, stream);
   if (!plan.routes.empty()) send_halo(context, plan, site_bytes, stream);
   move.packing = false;
-  for_each_in_boxes<Items::parts, 4>(lattice, plan.ghosts, move, stream);
+  for_each_in_boxes<6>(lattice, plan.ghosts, move.parts, move, stream);
 }
 
-/// A link travels in its field's codec, except that SU(3) never sends a third row. Ghosts of SU(3)
-/// fields must therefore be read through lean().
+/// Whole links travel in the densest codec of their group. Ghosts of SU(3) fields get no third row,
+/// so they must be read through lean(). Links in another codec travel in that, unless narrowed.
 template <class Stored, class Group>
 struct LinkItems {
   using Real = typename Stored::Real;
   using Packet = typename Stored::Packet;
-  using Codec = typename Stored::Codec;
   using Memory = Layout<Stored, 4>;
-  static constexpr bool whole = std::is_same_v<Codec, Recon18>;
-  static constexpr int parts = 4;
-  static constexpr int reals = whole && is_within<Group, SU3> ? 12 : Codec::reals;
-  /// Another codec's reals might be bit patterns.
-  static constexpr bool may_narrow = sizeof(Real) > sizeof(float) &&
-                                     (whole || std::is_same_v<Codec, Recon12>);
+  using NarrowCodec =
+      std::conditional_t<is_within<Group, SU3>, Recon12,
+                         std::conditional_t<is_within<Group, U3>, Recon14, Recon18>>;
+  using Codec = std::conditional_t<std::is_same_v<typename Stored::Codec, Recon18>, NarrowCodec,
+                                   typename Stored::Codec>;
+  static constexpr bool verbatim =
+      !std::is_same_v<Codec, Recon14> || std::is_same_v<typename Stored::Codec, Recon14>;
 
+  static int parts() { return 4; }
   Real* data;
   STAPLER_HD MatrixPlace<Real> find(Site x, int /*direction*/, int mu) const {
     return {data, x.index(), mu};

@@ -55,12 +55,6 @@ auto if_field(const Argument& argument) {
   }
 }
 
-template <class Functor, class = void>
-inline constexpr Reach reach_of{};
-template <class Functor>
-inline constexpr Reach reach_of<Functor, std::enable_if_t<declares_reach<Functor>>> =
-    Functor::reach;
-
 template <class Backend>
 void require_reach(const Lattice<Backend>& lattice, Reach reach) {
   Decomposition deeper = lattice.decomposition();

@@ -40,9 +40,10 @@ struct UnitLinks {
 /// kernels hold its view().
 template <class Backend, class Stored, class GroupType>
 class LinkField {
-  static_assert(is_within<GroupType, typename Stored::Codec::Holds>,
-                "this codec cannot hold these links: Recon12 is for SU(3) alone, and U(3), fat "
-                "and long links need Recon18");
+  static_assert(
+      is_within<GroupType, typename Stored::Codec::Holds>,
+      "this codec cannot hold these links: Recon12 is for SU(3) alone, Recon14 for U(3), and fat "
+      "and long links need Recon18");
 
  public:
   using Storage = Stored;

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "stapler/field/storage.hpp"
+#include "stapler/lattice/region.hpp"
 #include "stapler/lattice/site.hpp"
 
 namespace stapler {
@@ -35,15 +36,6 @@ class LinkView {
  private:
   using Layout = detail::Layout<Stored, 4>;
   Pointer data_;
-};
-
-enum class Corners : std::uint8_t { no, yes };
-
-/// How far from its own site a kernel reads: `depth` steps along one direction or, with corners,
-/// along each of several at once. A staple reaches {1, Corners::yes}.
-struct Reach {
-  int depth = 0;
-  Corners corners = Corners::no;
 };
 
 /// A view that cannot read a stale halo. Ghosts within `reach` were exchanged for this launch; any

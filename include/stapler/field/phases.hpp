@@ -28,6 +28,9 @@ struct Signs {
     return phases == Phases::staggered || phases == Phases::staggered_periodic;
   }
 
+  /// The product around any plaquette.
+  int plaquette() const { return staggered() ? -1 : 1; }
+
   /// The sign, +1 or -1, of the link that leaves x in direction mu.
   STAPLER_HD int operator()(Site x, int mu) const {
     int flips = 0;

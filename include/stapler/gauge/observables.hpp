@@ -62,7 +62,7 @@ LinkMeans link_means_of(const Lattice<Backend>& lattice, const Links& u) {
 
 template <class Field>
 Plaquette plaquette(const Field& links) {
-  using Shape = BlockShape<128, is_within<typename Field::Group, SU3> ? 3 : 2>;
+  using Shape = detail::HotShape<128, is_within<typename Field::Group, SU3> ? 3 : 2>;
   detail::exchange_halo(links, {1});
   const auto u = detail::stencil_view(links);
   const auto sums = sum_over_sites<Shape>(links.lattice(), detail::SitePlaquettes<decltype(u)>{u});

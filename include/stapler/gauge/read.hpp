@@ -26,8 +26,8 @@ struct LoadedLinks {
 
 /// The links of a file as they are stored (General), or held to a group as by import_links.
 template <class Choice = double, class Group = General, class Backend>
-auto read_links(const Context<Backend>& context, const std::filesystem::path& path,
-                const ReadOptions& options = {}) {
+STAPLER_COLD auto read_links(const Context<Backend>& context, const std::filesystem::path& path,
+                             const ReadOptions& options = {}) {
   std::unique_ptr<detail::InputFile> opened;
   detail::FileHeader header;
   context.ranks().together([&] {
@@ -66,7 +66,7 @@ auto read_links(const Context<Backend>& context, const std::filesystem::path& pa
 
   // NERSC's sum is blind to the order of the data, and so to a header with its extents mixed up.
   if (header.plaquette && strict) {
-    const double mean = (options.signs.staggered() ? -1 : 1) * plaquette(loaded.links).mean();
+    const double mean = options.signs.plaquette() * plaquette(loaded.links).mean();
     if (!(std::fabs(mean - *header.plaquette) <= header.plaquette_tolerance)) {
       file.fail<ChecksumError>("corrupt: the header's plaquette is ", *header.plaquette,
                                " but the data give ", mean);

@@ -19,9 +19,9 @@ struct WriteOptions {
   std::string logical_name{};
 };
 
-/// Throws what a write with these options would, short of a full disk. Call it before long work.
-inline void require_writable(const std::filesystem::path& path, const WriteOptions& options = {},
-                             const Ranks& ranks = {}) {
+namespace detail {
+
+inline void require_supported(const WriteOptions& options) {
   const bool milc = options.format == FileFormat::milc;
   const bool nersc = options.format == FileFormat::nersc;
   if (milc && options.precision == FilePrecision::bits64)
@@ -33,10 +33,7 @@ inline void require_writable(const std::filesystem::path& path, const WriteOptio
   }
   if (options.logical_name.size() >= detail::lime::max_text_bytes)
     throw InvalidArgument("the logical name is too long");
-  const detail::SharedOutput probe(path, ranks);
 }
-
-namespace detail {
 
 template <class Links>
 struct CountOutsideSu3 {
@@ -49,10 +46,10 @@ struct CountOutsideSu3 {
 };
 
 template <class Field>
-void write_signed(const std::filesystem::path& path, const Field& field, Signs signs,
-                  const WriteOptions& options) {
+STAPLER_COLD void write_signed(const std::filesystem::path& path, const Field& field, Signs signs,
+                               const WriteOptions& options) {
   const auto& lattice = field.lattice();
-  require_writable(path, options, lattice.ranks());
+  require_supported(options);
   const auto links = with_signs(field.view(), signs);
   const bool bare_gauge = is_within<typename Field::Group, SU3> && signs.phases == Phases::none;
   if ((bare_gauge || options.rows == Rows::two) &&
@@ -72,7 +69,7 @@ void write_signed(const std::filesystem::path& path, const Field& field, Signs s
       options.byte_order,
       options.logical_name};
   if (options.format == FileFormat::nersc) {
-    header.plaquette = (signs.staggered() ? -1 : 1) * plaquette(field).mean();
+    header.plaquette = signs.plaquette() * plaquette(field).mean();
     header.link_trace = link_means_of(lattice, links).trace;
   }
 
@@ -91,6 +88,13 @@ void write_signed(const std::filesystem::path& path, const Field& field, Signs s
 }
 
 }  // namespace detail
+
+/// Throws what a write with these options would, short of a full disk. Call it before long work.
+inline void require_writable(const std::filesystem::path& path, const WriteOptions& options = {},
+                             const Ranks& ranks = {}) {
+  detail::require_supported(options);
+  const detail::SharedOutput probe(path, ranks);
+}
 
 /// Writes a gauge field. Gauge files hold no phases, so the field's are left out.
 template <class Backend, class Stored>

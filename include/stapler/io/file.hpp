@@ -27,7 +27,7 @@ class File {
   const std::string& name() const { return name_; }
 
   template <class Kind = FileError, class... Parts>
-  [[noreturn]] void fail(const Parts&... parts) const {
+  [[noreturn]] STAPLER_COLD void fail(const Parts&... parts) const {
     throw Kind(concat(name_, ": ", parts...));
   }
 
@@ -37,7 +37,7 @@ class File {
     if (descriptor_ >= 0) ::close(descriptor_);
   }
 
-  void require(bool success, const char* action) const {
+  STAPLER_COLD void require(bool success, const char* action) const {
     if (success) return;
     const int cause = errno;
     fail("cannot ", action, ": ", std::generic_category().message(cause));
@@ -65,7 +65,7 @@ class File {
 
 class InputFile : public File {
  public:
-  explicit InputFile(const std::filesystem::path& path) : File(path) {
+  STAPLER_COLD explicit InputFile(const std::filesystem::path& path) : File(path) {
     descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status{};
     require(descriptor_ >= 0 && ::fstat(descriptor_, &status) == 0, "open");
@@ -100,7 +100,7 @@ class InputFile : public File {
 /// Writes to a temporary file beside the target, which commit() renames once it is on the disk.
 class OutputFile : public File {
  public:
-  explicit OutputFile(const std::filesystem::path& path) : File(path), target_(path) {
+  STAPLER_COLD explicit OutputFile(const std::filesystem::path& path) : File(path), target_(path) {
     std::error_code error;
     if (path.empty()) fail("cannot write: the name is empty");
     // What a symbolic link points to is replaced, whether it exists yet or not.

@@ -11,8 +11,8 @@
 namespace stapler::detail {
 
 /// Throws on all ranks unless MPI-IO can open `path`, which stands for the file `name`, on each.
-inline void require_shared(const Ranks& ranks, const std::string& name, const std::string& path,
-                           int access) {
+STAPLER_COLD inline void require_shared(const Ranks& ranks, const std::string& name,
+                                        const std::string& path, int access) {
   constexpr std::size_t longest = 220;  // Open MPI 4.1 overruns a buffer soon after
   if (ranks.size() == 1) return;
   ranks.together([&] {
@@ -28,7 +28,7 @@ struct SharedOutput {
   std::unique_ptr<OutputFile> file;
   std::string temporary;
 
-  SharedOutput(const std::filesystem::path& path, const Ranks& ranks) {
+  STAPLER_COLD SharedOutput(const std::filesystem::path& path, const Ranks& ranks) {
     ranks.together([&] {
       if (ranks.rank() == 0) file = std::make_unique<OutputFile>(path);
     });

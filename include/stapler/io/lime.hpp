@@ -22,7 +22,7 @@ struct Record {
 
 class Records {
  public:
-  explicit Records(const InputFile& file) : file_(file) {
+  STAPLER_COLD explicit Records(const InputFile& file) : file_(file) {
     for (std::uint64_t offset = 0; offset < file.size();) {
       if (records_.size() == max_records)
         file.fail("not a gauge file: more than ", max_records, " LIME records");
@@ -75,14 +75,15 @@ class Records {
 };
 
 /// The text of an element; empty if there is none.
-inline std::string element(const std::string& xml, const std::string& tag) {
+STAPLER_COLD inline std::string element(const std::string& xml, const std::string& tag) {
   const std::size_t open = xml.find('<' + tag + '>');
   if (open == std::string::npos) return "";
   const std::size_t start = open + tag.size() + 2;
   return std::string(trimmed(std::string_view(xml).substr(start, xml.find('<', start) - start)));
 }
 
-inline std::optional<Extents> read_extents(const InputFile& file, const Records& records) {
+STAPLER_COLD inline std::optional<Extents> read_extents(const InputFile& file,
+                                                        const Records& records) {
   Extents extents{};
   if (const std::string xml = records.text("ildg-format"); !xml.empty()) {
     for (int mu = 0; mu < 4; ++mu) {
@@ -102,7 +103,8 @@ inline std::optional<Extents> read_extents(const InputFile& file, const Records&
 }
 
 /// Also refuses the other fields that share this container.
-inline std::optional<FilePrecision> read_precision(const InputFile& file, const Records& records) {
+STAPLER_COLD inline std::optional<FilePrecision> read_precision(const InputFile& file,
+                                                                const Records& records) {
   const std::string ildg = records.text("ildg-format");
   const std::string scidac = records.text("scidac-private-record-xml");
   if (const auto field = element(ildg, "field"); !field.empty() && field != "su3gauge") {
@@ -124,7 +126,8 @@ inline std::optional<FilePrecision> read_precision(const InputFile& file, const 
   file.fail("corrupt header: the precision is ", quoted(name));
 }
 
-inline FileHeader read_header(const InputFile& file, const std::optional<Extents>& given) {
+STAPLER_COLD inline FileHeader read_header(const InputFile& file,
+                                           const std::optional<Extents>& given) {
   const Records records(file);
   const Record data = records.data();
   FileHeader header;
@@ -159,20 +162,21 @@ inline FileHeader read_header(const InputFile& file, const std::optional<Extents
 /// Flags for the first and the last record of a message.
 inline constexpr std::uint16_t begins = 0x8000, continues = 0, ends = 0x4000;
 
-inline std::string head(const std::string& type, std::uint16_t flags, std::uint64_t length) {
+STAPLER_COLD inline std::string head(const std::string& type, std::uint16_t flags,
+                                     std::uint64_t length) {
   return to_bytes(magic) + to_bytes(std::uint16_t{1}) + to_bytes(flags) + to_bytes(length) +
          padded(type, type_bytes);
 }
 
 /// QIO counts a closing NUL as part of the text.
-inline std::string text_record(const std::string& type, std::uint16_t flags,
-                               const std::string& text) {
+STAPLER_COLD inline std::string text_record(const std::string& type, std::uint16_t flags,
+                                            const std::string& text) {
   const std::size_t length = text.size() + 1;
   return head(type, flags, length) + padded(text, length + padding(length));
 }
 
 /// The records that QIO writes, in its order.
-inline Envelope envelope(const FileHeader& header, Sums sums) {
+STAPLER_COLD inline Envelope envelope(const FileHeader& header, Sums sums) {
   const std::string xml = R"(<?xml version="1.0" encoding="UTF-8"?>)";
   const Extents& n = header.extents;
   const char letter = header.precision == FilePrecision::bits64 ? 'D' : 'F';

@@ -13,7 +13,8 @@
 namespace stapler::detail {
 
 /// Recognises the format by the first bytes, and checks the header against the size of the file.
-inline FileHeader read_header(const InputFile& file, const std::optional<Extents>& given) {
+STAPLER_COLD inline FileHeader read_header(const InputFile& file,
+                                           const std::optional<Extents>& given) {
   if (file.size() < 4)
     file.fail(file.size() == 0 ? "the file is empty" : "the file is too short to be a gauge file");
   const std::string start = file.read(std::min<std::uint64_t>(file.size(), 64), 0);
@@ -76,7 +77,7 @@ Sums sum_over_pieces(const FileHeader& header, std::byte* data, Span sites, Work
 
 class LinkReader {
  public:
-  LinkReader(const InputFile& file, const FileHeader& header, FilePlaces places)
+  STAPLER_COLD LinkReader(const InputFile& file, const FileHeader& header, FilePlaces places)
       : file_(file), header_(header), places_(std::move(places)) {
     if (const auto offset = header.site_list_offset) {
       places_.ranks().together(
@@ -126,7 +127,7 @@ class LinkReader {
 /// Rank 0 owns the temporary file and writes all but the links.
 class LinkWriter {
  public:
-  LinkWriter(const std::filesystem::path& path, FileHeader header, FilePlaces places)
+  STAPLER_COLD LinkWriter(const std::filesystem::path& path, FileHeader header, FilePlaces places)
       : name_(path.string()),
         header_(std::move(header)),
         places_(std::move(places)),

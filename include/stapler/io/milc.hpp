@@ -10,7 +10,7 @@ inline constexpr std::size_t date_bytes = 64;
 inline constexpr std::size_t order_offset = 84;
 inline constexpr std::size_t sums_offset = 88;
 
-inline FileHeader read_header(const InputFile& file, ByteOrder order) {
+STAPLER_COLD inline FileHeader read_header(const InputFile& file, ByteOrder order) {
   const std::string start = file.read(sums_offset, 0);
   FileHeader header;
   header.format = FileFormat::milc;
@@ -31,7 +31,7 @@ inline FileHeader read_header(const InputFile& file, ByteOrder order) {
   return header;
 }
 
-inline Envelope envelope(const FileHeader& header, Sums sums) {
+STAPLER_COLD inline Envelope envelope(const FileHeader& header, Sums sums) {
   const ByteOrder order = header.byte_order;
   std::string bytes = to_bytes(magic, order);
   for (const std::int32_t extent : header.extents) bytes += to_bytes(extent, order);

@@ -16,7 +16,7 @@ inline constexpr std::size_t max_header_bytes = 1 << 20;
 /// A header's values. MILC adds a block with keys of its own, which is passed over.
 class Keys {
  public:
-  explicit Keys(const InputFile& file) : file_(file) {
+  STAPLER_COLD explicit Keys(const InputFile& file) : file_(file) {
     const std::string text = file.read(std::min<std::uint64_t>(file.size(), max_header_bytes), 0);
     bool in_milc_block = false;
     for (std::size_t end = 0; (end = text.find('\n', size_)) != std::string::npos;) {
@@ -65,7 +65,8 @@ class Keys {
   std::multimap<std::string, std::string> values_;
 };
 
-inline void read_number_type(const InputFile& file, const std::string& given, FileHeader& header) {
+STAPLER_COLD inline void read_number_type(const InputFile& file, const std::string& given,
+                                          FileHeader& header) {
   const std::string type = given.empty() ? "IEEE32BIG" : given;
   const std::string bits = type.substr(0, 6);
   const std::string order = type.substr(bits.size());
@@ -79,7 +80,7 @@ inline void read_number_type(const InputFile& file, const std::string& given, Fi
   if (order.empty() && !starts_like_gauge_field(file, header)) header.byte_order = ByteOrder::big;
 }
 
-inline void read_plaquette(const std::string& text, FileHeader& header) {
+STAPLER_COLD inline void read_plaquette(const std::string& text, FileHeader& header) {
   const double value = parse_number<double>(text).value_or(0);
   if (value == 0 || !std::isfinite(value)) return;  // absent, or a placeholder
   const std::size_t point = std::min(text.find('.'), text.size() - 1);
@@ -89,7 +90,7 @@ inline void read_plaquette(const std::string& text, FileHeader& header) {
                                std::max(1.0, std::fabs(value));
 }
 
-inline FileHeader read_header(const InputFile& file) {
+STAPLER_COLD inline FileHeader read_header(const InputFile& file) {
   const Keys keys(file);
   FileHeader header;
   header.format = FileFormat::nersc;
@@ -113,7 +114,7 @@ inline FileHeader read_header(const InputFile& file) {
 }
 
 /// MILC's reader needs exactly one space after each "=".
-inline Envelope envelope(const FileHeader& header, Sums sums) {
+STAPLER_COLD inline Envelope envelope(const FileHeader& header, Sums sums) {
   std::string text = concat(magic, "\nHDR_VERSION = 1.0\nDATATYPE = 4D_SU3_GAUGE",
                             header.rows == Rows::three ? "_3x3" : "", "\nSTORAGE_FORMAT = 1.0\n");
   for (int mu = 0; mu < 4; ++mu)

@@ -32,19 +32,19 @@ std::string to_bytes(T value, ByteOrder order = ByteOrder::big) {
 }
 
 /// Text filled out with NULs.
-inline std::string padded(std::string text, std::size_t size) {
+STAPLER_COLD inline std::string padded(std::string text, std::size_t size) {
   text.resize(size, '\0');
   return text;
 }
 
-inline std::string_view trimmed(std::string_view text) {
+STAPLER_COLD inline std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks(" \t\r\n\0", 5);
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
 /// Text from a file, made safe for a one-line message.
-inline std::string quoted(std::string_view text) {
+STAPLER_COLD inline std::string quoted(std::string_view text) {
   std::string shown(text.substr(0, 40));
   std::replace_if(shown.begin(), shown.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   return '"' + shown + '"';
@@ -62,7 +62,7 @@ std::optional<T> parse_number(std::string_view text, Base... base) {
   return value;
 }
 
-inline std::optional<std::uint32_t> parse_hex(std::string_view text) {
+STAPLER_COLD inline std::optional<std::uint32_t> parse_hex(std::string_view text) {
   text = trimmed(text);
   if (text.substr(0, 2) == "0x" || text.substr(0, 2) == "0X") text.remove_prefix(2);
   // A negative int printed as a long has 32 more ones.
@@ -70,14 +70,15 @@ inline std::optional<std::uint32_t> parse_hex(std::string_view text) {
   return parse_number<std::uint32_t>(text, 16);
 }
 
-inline int parse_extent(const InputFile& file, std::string_view name, std::string_view text) {
+STAPLER_COLD inline int parse_extent(const InputFile& file, std::string_view name,
+                                     std::string_view text) {
   const auto value = parse_number<int>(text);
   if (!value) file.fail("corrupt header or absurd extents: ", name, " is ", quoted(text));
   return *value;
 }
 
 /// Throws, in the file's name, unless the extents are those of a possible lattice.
-inline std::int64_t checked_volume(const InputFile& file, const Extents& extents) {
+STAPLER_COLD inline std::int64_t checked_volume(const InputFile& file, const Extents& extents) {
   try {
     require_possible(extents);
     return product(extents);
@@ -88,7 +89,7 @@ inline std::int64_t checked_volume(const InputFile& file, const Extents& extents
 
 /// Whether the first row of the first link has unit length. This tells precisions and byte orders
 /// apart where a header does not.
-inline bool starts_like_gauge_field(const InputFile& file, const FileHeader& header) {
+STAPLER_COLD inline bool starts_like_gauge_field(const InputFile& file, const FileHeader& header) {
   const std::string row = file.read(6 * header.real_bytes(), header.data_offset);
   double sum = 0;
   for (std::size_t at = 0; at < row.size(); at += header.real_bytes()) {
@@ -101,7 +102,7 @@ inline bool starts_like_gauge_field(const InputFile& file, const FileHeader& hea
 }
 
 /// For formats whose data end the file. A stray line ending after them does no harm.
-inline void require_data_fill_file(const InputFile& file, const FileHeader& header) {
+STAPLER_COLD inline void require_data_fill_file(const InputFile& file, const FileHeader& header) {
   checked_volume(file, header.extents);
   const std::uint64_t end = header.data_offset + header.data_bytes();
   file.require_size(end);

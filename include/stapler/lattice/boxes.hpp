@@ -11,7 +11,7 @@ class Boxes {
   static constexpr int capacity = 80;
 
   /// Functors get `direction` back, to know which face they are on.
-  void add(const Region& region, int direction) {
+  STAPLER_OUTLINE void add(const Region& region, int direction) {
     if (region.size() == 0) return;
     regions_[count_] = region;
     directions_[count_] = static_cast<std::int8_t>(direction);
@@ -61,11 +61,12 @@ struct BoxesBody {
 };
 
 /// Calls functor(x, direction, part, n) for each part of each site, n being its place in the boxes.
-template <int Parts, int Resident, class Backend, class Functor>
-void for_each_in_boxes(const Lattice<Backend>& lattice, const Boxes& boxes, const Functor& functor,
-                       typename Backend::Stream& stream) {
-  Backend::template launch<32 * Parts, Resident>(
-      stream, boxes.size() / 32, 32 * Parts,
+template <int MaxParts, class Backend, class Functor>
+STAPLER_OUTLINE void for_each_in_boxes(const Lattice<Backend>& lattice, const Boxes& boxes,
+                                       int parts, const Functor& functor,
+                                       typename Backend::Stream& stream) {
+  Backend::template launch<32 * MaxParts, 4>(
+      stream, boxes.size() / 32, 32 * parts,
       BoxesBody<Functor>{lattice.geometry(), boxes, functor});
 }
 

@@ -16,7 +16,7 @@ namespace stapler {
 template <class Backend>
 class Context {
  public:
-  explicit Context(const ContextOptions& options = {}, const Ranks& ranks = {})
+  STAPLER_COLD explicit Context(const ContextOptions& options = {}, const Ranks& ranks = {})
       : state_(std::make_shared<State>()) {
     state_->ranks = ranks;
     ranks.together(
@@ -48,9 +48,7 @@ class Context {
   /// If one rank has no room, all throw.
   template <class T>
   Buffer<Backend, T> allocate(std::size_t count) const {
-    Buffer<Backend, T> buffer;
-    ranks().together([&] { buffer = {state_->backend, count}; });
-    return buffer;
+    return Buffer<Backend, T>(allocate_bytes(count * sizeof(T), Source::pool));
   }
 
   /// A side stream with its pinned staging area. Both are slow to make, so they last.
@@ -59,7 +57,7 @@ class Context {
     PinnedVector<Backend, std::byte> staging;
   };
 
-  Lane& lane(int number) const {
+  STAPLER_OUTLINE Lane& lane(int number) const {
     auto& lane = state_->lanes.at(number);
     if (!lane) lane = Lane{backend().make_copy_stream(), PinnedVector<Backend, std::byte>()};
     return *lane;
@@ -77,7 +75,8 @@ class Context {
   HaloBuffers& halo_buffers() const { return state_->halo; }
 
   /// Makes room for one exchange. The buffers only grow, so MPI sees the same addresses again.
-  HaloBuffers& reserve_halo_buffers(std::size_t sent_bytes, std::size_t remote_bytes) const {
+  STAPLER_COLD HaloBuffers& reserve_halo_buffers(std::size_t sent_bytes,
+                                                 std::size_t remote_bytes) const {
     HaloBuffers& halo = state_->halo;
     state_->halo_bytes += sent_bytes;
     if (sent_bytes <= halo.sent_bytes && remote_bytes <= halo.remote_bytes) return halo;
@@ -92,7 +91,8 @@ class Context {
     synchronize();
     halo = HaloBuffers();
     ranks().together([&] {
-      larger.device = {state_->backend, larger.sent_bytes + larger.remote_bytes, Source::driver};
+      larger.device = Buffer<Backend, std::byte>(
+          allocate_bytes(larger.sent_bytes + larger.remote_bytes, Source::driver));
       larger.host = PinnedVector<Backend, std::byte>(larger.staged ? 2 * larger.remote_bytes : 0);
     });
     return halo = std::move(larger);
@@ -102,6 +102,13 @@ class Context {
   friend bool operator!=(const Context& a, const Context& b) { return !(a == b); }
 
  private:
+  STAPLER_OUTLINE detail::Allocation<Backend> allocate_bytes(std::size_t bytes,
+                                                             Source source) const {
+    detail::Allocation<Backend> data;
+    ranks().together([&] { data = detail::allocate(state_->backend, bytes, source); });
+    return data;
+  }
+
   struct State {
     Ranks ranks;
     std::shared_ptr<Backend> backend;

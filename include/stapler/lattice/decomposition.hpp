@@ -32,8 +32,9 @@ struct Decomposition {
 namespace detail {
 
 /// Why a grid does not work, or nothing if it does.
-inline std::optional<std::string> grid_fault(const Extents& extents, const Extents& grid, int ranks,
-                                             const Decomposition& wish) {
+STAPLER_COLD inline std::optional<std::string> grid_fault(const Extents& extents,
+                                                          const Extents& grid, int ranks,
+                                                          const Decomposition& wish) {
   std::int64_t places = 1;
   for (const int n : grid) places = n < 1 || places > ranks ? 0 : places * n;
   if (places != ranks) return concat("does not match the ", ranks, " rank(s)");
@@ -50,8 +51,8 @@ inline std::optional<std::string> grid_fault(const Extents& extents, const Exten
 
 /// Even local extents first, then the least surface. Ties go to splitting the later directions,
 /// whose faces are contiguous in memory.
-inline std::optional<Extents> best_grid(const Extents& extents, int ranks,
-                                        const Decomposition& wish) {
+STAPLER_COLD inline std::optional<Extents> best_grid(const Extents& extents, int ranks,
+                                                     const Decomposition& wish) {
   const auto cost = [&](const Extents& grid) {
     int odd = 0;
     std::int64_t surface = 0;
@@ -76,7 +77,8 @@ inline std::optional<Extents> best_grid(const Extents& extents, int ranks,
 }
 
 /// Names a grid that works, on fewer ranks if need be.
-inline std::string grid_advice(const Extents& extents, int ranks, const Decomposition& wish) {
+STAPLER_COLD inline std::string grid_advice(const Extents& extents, int ranks,
+                                            const Decomposition& wish) {
   for (int fewer = ranks; fewer > 0; --fewer) {
     if (const auto grid = best_grid(extents, fewer, wish)) {
       return concat("the grid ", to_string(*grid), " works",
@@ -86,7 +88,8 @@ inline std::string grid_advice(const Extents& extents, int ranks, const Decompos
   return "the grid 1x1x1x1 works on 1 rank, without the partition mask";
 }
 
-inline Placement place(const Extents& extents, int rank, int ranks, const Decomposition& wish) {
+STAPLER_COLD inline Placement place(const Extents& extents, int rank, int ranks,
+                                    const Decomposition& wish) {
   require_possible(extents);
   if (wish.partition < 0 || wish.partition > 15)
     throw InvalidArgument(concat("the partition mask is ", wish.partition, ", not 0 to 15"));

@@ -42,7 +42,7 @@ inline Coordinates natural_coordinates(std::int64_t index, const Extents& n) {
   return x;
 }
 
-inline void require_possible(const Extents& extents) {
+STAPLER_COLD inline void require_possible(const Extents& extents) {
   for (const int extent : extents) {
     if (extent < 1 || extent > max_extent) {
       throw InvalidArgument(detail::concat("absurd extents ", to_string(extents),
@@ -63,31 +63,45 @@ struct Placement {
   Extents border{};
 };
 
-/// A rank's own sites have local coordinates from 0. Fields store them, with the ghost sites around
-/// them, as rows along x in natural order, so a kernel reaches a ghost as it does any neighbour.
-/// Only ghosts in x lie apart, layer by layer after all rows: within the rows they would spoil
-/// every row's alignment, and each would take a cache line of its own.
+/// A rank's own sites have local coordinates from 0. Fields store them in one box with the ghost
+/// sites around them, so a kernel reaches a ghost as it does any neighbour.
+///
+/// A warp reads a row of that box. Rows run along x, or along y if that keeps ghosts out of them.
+/// If x and y both have ghosts, those in x lie apart, layer by layer after all rows: within the
+/// rows each would take a cache line of its own, which makes fattening a third slower.
 class Geometry {
  public:
-  explicit Geometry(const Extents& extents, const Placement& placement = {})
-      : extents_(extents), border_(placement.border) {
+  STAPLER_OUTLINE explicit Geometry(const Extents& extents, const Placement& placement = {})
+      : extents_(extents),
+        border_(placement.border),
+        row_axis_(border_[0] > 0 && border_[1] == 0 ? 1 : 0) {
     require_possible(extents);
-    Extents box{};
     for (int mu = 0; mu < 4; ++mu) {
       local_[mu] = extents[mu] / placement.grid[mu];
       origin_[mu] = placement.position[mu] * local_[mu];
       period_[mu] = border_[mu] == 0 ? local_[mu] : 0;
-      box[mu] = stored_extent(mu);
     }
+    Extents box = local_ + border_ + border_;
     if (product(box) > max_local_volume) {
       throw InvalidArgument(detail::concat("absurd extents ", to_string(extents), " for ",
                                            product(placement.grid), " rank(s): each would hold ",
                                            product(box), " sites, and the limit is ",
                                            max_local_volume));
     }
-    row_strides_ = {0, 1, box[1], box[1] * box[2]};
-    first_row_ = border_[1] + box[1] * (border_[2] + box[2] * border_[3]);
-    rows_ = box[1] * box[2] * box[3];
+    stored_sites_ = static_cast<int>(product(box));
+    Coordinates first = border_;
+    if (ghosts_apart()) {
+      box[0] = local_[0];
+      first[0] = 0;
+      last_in_row_ = local_[0] - 1;
+    }
+    row_length_ = row_axis_ == 0 ? box[0] : 1;
+    strides_[0] = row_axis_ == 0 ? 1 : box[1];
+    const int plane = box[0] * box[1] / row_length_;
+    row_strides_ = {0, 1, plane, plane * box[2]};
+    first_row_ = row(first) + first[0] * strides_[0];
+    for (int mu = 1; mu < 4; ++mu) strides_[mu] = row_strides_[mu] * row_length_;
+    rows_ = stored_sites_ / stored_extent(0);
   }
 
   /// Of the whole lattice.
@@ -105,19 +119,37 @@ class Geometry {
   /// The local extent where the direction is periodic within the rank, and otherwise 0.
   STAPLER_HD int period(int mu) const { return period_[mu]; }
 
-  /// Of the stored box.
+  /// With the ghosts.
   STAPLER_HD int stored_extent(int mu) const { return local_[mu] + 2 * border_[mu]; }
-  STAPLER_HD int stored_sites() const { return rows_ * stored_extent(0); }
+  STAPLER_HD int stored_sites() const { return stored_sites_; }
+  /// Of each x.
   STAPLER_HD int rows() const { return rows_; }
+  int row_axis() const { return row_axis_; }
+  bool ghosts_apart() const { return border_[0] > 0 && border_[1] > 0; }
+  STAPLER_HD int stride(int mu) const { return strides_[mu]; }
+
+  /// A site's place is row * row_length + x * stride(0), unless it lies apart. Where rows run along
+  /// y, these formulas count them as one site long.
+  STAPLER_HD int row_length() const { return row_length_; }
   STAPLER_HD int row_stride(int mu) const { return row_strides_[mu]; }
-  STAPLER_HD int row(const Coordinates& local) const {
-    return first_row_ + local[1] + local[2] * row_strides_[2] + local[3] * row_strides_[3];
+  STAPLER_HD int row(const Coordinates& x) const {
+    return first_row_ + x[1] + x[2] * row_strides_[2] + x[3] * row_strides_[3];
+  }
+
+  /// The place in a store of so many rows.
+  STAPLER_HD int place(int row, int x, int rows) const {
+    const bool apart = static_cast<unsigned>(x) > last_in_row_;
+    const int layer = x < 0 ? x + stored_extent(0) : x;
+    return row * (apart ? 1 : row_length_) + (apart ? layer : x) * (apart ? rows : strides_[0]);
   }
 
  private:
-  Extents extents_, border_;
-  Extents local_{}, origin_{}, period_{}, row_strides_{};
-  int first_row_, rows_;
+  // What every kernel reads comes last, since each line of its arguments is a cache miss.
+  Extents extents_, border_, origin_{};
+  int row_axis_, stored_sites_, rows_;
+  unsigned last_in_row_ = ~0U;
+  Extents local_{}, period_{}, strides_{}, row_strides_{};
+  int row_length_, first_row_ = 0;
 };
 
 }  // namespace stapler

@@ -45,7 +45,7 @@ class Lattice {
 
 /// Throws unless fields of the two lattices can meet in one kernel.
 template <class Backend>
-void require_same_lattice(const Lattice<Backend>& a, const Lattice<Backend>& b) {
+STAPLER_OUTLINE void require_same_lattice(const Lattice<Backend>& a, const Lattice<Backend>& b) {
   if (a.extents() != b.extents()) {
     throw InvalidArgument(detail::concat("the fields belong to different lattices, ",
                                          to_string(a.extents()), " and ", to_string(b.extents())));

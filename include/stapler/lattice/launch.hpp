@@ -1,6 +1,7 @@
 // Runs a functor on sites or links, on either back end.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <type_traits>
 
@@ -39,23 +40,13 @@ struct Launch {
 
 namespace detail {
 
-/// The shape of a kernel whose last few percent matter. It is compiled a second time for lattices
-/// without ghosts in x, since telling those from other sites costs 4%. With `UniformParts` the
+/// The shape of a kernel whose last few percent matter. A GPU gets a second copy for lattices whose
+/// ghosts never lie apart, since telling those from other sites costs 4%. With `UniformParts` the
 /// compiler learns that a warp shares its part, which pays where registers are scarcest.
 template <int Sites, int Resident, bool UniformParts = false>
 struct HotShape : BlockShape<Sites, Resident> {
   static constexpr bool hot = true;
   static constexpr bool uniform_parts = UniformParts;
-};
-
-template <class Functor>
-struct WithoutXGhosts {
-  Functor functor;
-
-  template <class... Part>
-  STAPLER_HD auto operator()(Site x, Part... part) const {
-    return functor(x.without_x_ghosts(), part...);
-  }
 };
 
 /// Half a warp takes the even-numbered sites and half the odd ones, as they lie in memory.
@@ -83,20 +74,23 @@ class SiteBody {
     while (log_sites_ > 5 && blocks() < processors) --log_sites_;
   }
 
+  template <bool InRows = false>
   STAPLER_HD auto operator()(int block, int thread) const {
     const int in_block = (thread & ((1 << log_sites_) - 32)) + site_of_lane(thread);
     const int n = (block << log_sites_) + in_block;
     const int part = UniformParts ? same_in_warp(thread >> log_sites_) : thread >> log_sites_;
-    using Result = decltype(call(n, part));
-    return n < span_.count ? call(n, part) : Result();
+    using Result = decltype(call<InRows>(n, part));
+    return n < span_.count ? call<InRows>(n, part) : Result();
   }
 
  private:
+  template <bool InRows>
   STAPLER_HD auto call(int n, [[maybe_unused]] int part) const {
+    const Site x = sweep_.site(span_.first + n);
     if constexpr (Parts == 1) {
-      return functor_(sweep_.site(span_.first + n));
+      return functor_(InRows ? x.within_rows() : x);
     } else {
-      return functor_(sweep_.site(span_.first + n), part);
+      return functor_(InRows ? x.within_rows() : x, part);
     }
   }
 
@@ -106,20 +100,34 @@ class SiteBody {
   Functor functor_;
 };
 
-template <int Parts, class Shape, class Backend, class Functor>
-void for_each(const Lattice<Backend>& lattice, const Functor& functor, const Launch<Backend>& how) {
-  Backend& backend = lattice.context().backend();
-  const auto run = [&](auto form) {
-    SiteBody<Parts, decltype(form), Shape::uniform_parts> body(lattice.geometry(), form, how,
-                                                               Shape::sites);
-    body.spread_over(backend.processors());
-    Backend::template launch<Parts * Shape::sites, Shape::resident>(
-        how.stream ? *how.stream : backend.stream(), body.blocks(), body.threads(), body);
-  };
-  if constexpr (Shape::hot) {
-    if (lattice.geometry().border(0) == 0) return run(WithoutXGhosts<Functor>{functor});
+template <class Body>
+struct WithinRows {
+  Body body;
+  STAPLER_HD auto operator()(int block, int thread) const {
+    return body.template operator()<true>(block, thread);
   }
-  run(functor);
+};
+
+/// Calls run() with the form of the body that suits the lattice.
+template <class Shape, class Backend, class Body, class Run>
+auto with_form(const Lattice<Backend>& lattice, const Body& body, Run run) {
+  if constexpr (Shape::hot && !Backend::shares_host_memory) {
+    if (!lattice.geometry().ghosts_apart()) return run(WithinRows<Body>{body});
+  }
+  return run(body);
+}
+
+template <int Parts, class Shape, class Backend, class Functor>
+STAPLER_OUTLINE void for_each(const Lattice<Backend>& lattice, const Functor& functor,
+                              const Launch<Backend>& how) {
+  Backend& backend = lattice.context().backend();
+  SiteBody<Parts, Functor, Shape::uniform_parts> body(lattice.geometry(), functor, how,
+                                                      Shape::sites);
+  body.spread_over(backend.processors());
+  with_form<Shape>(lattice, body, [&](const auto& form) {
+    Backend::template launch<Parts * Shape::sites, Shape::resident>(
+        how.stream ? *how.stream : backend.stream(), body.blocks(), body.threads(), form);
+  });
 }
 
 template <int Parts, class Shape, class Backend, class Functor>
@@ -129,35 +137,37 @@ auto sum_over(const Lattice<Backend>& lattice, const Functor& functor, const Sit
   static_assert(!std::is_same_v<decltype(body(0, 0)), float>, "sums are taken in double");
   decltype(body(0, 0)) mine{};
   lattice.ranks().together([&] {
-    mine = lattice.context().backend().template sum<Parts * Shape::sites, Shape::resident>(
-        body.blocks(), body);
+    mine = with_form<Shape>(lattice, body, [&](const auto& form) {
+      return lattice.context().backend().template sum<Parts * Shape::sites, Shape::resident>(
+          body.blocks(), form);
+    });
   });
   return lattice.ranks().sum(mine);
 }
 
 template <class Functor, class = void>
-inline constexpr bool declares_reach = false;
+inline constexpr Reach reach_of{};
 template <class Functor>
-inline constexpr bool declares_reach<Functor, std::void_t<decltype(Functor::reach)>> = true;
+inline constexpr Reach reach_of<Functor, std::void_t<decltype(Functor::reach)>> = Functor::reach;
 
 template <class Functor>
 const Functor& pointwise(const Functor& functor) {
-  static_assert(!declares_reach<Functor>,
+  static_assert(reach_of<Functor>.depth == 0,
                 "a kernel with a reach needs halos: launch it as "
                 "for_each_link<Kernel>(writes(out), reads(in))");
   return functor;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the call
 }
 
-struct Idle {
-  template <class Stream>
-  void operator()(Stream& /*stream*/) const {}
-};
+/// Work to queue on a stream. It may be empty.
+template <class Backend>
+using StreamWork = std::function<void(typename Backend::Stream&)>;
 
 /// Runs the core, whose sites are at least `depth` from any ghost, on the main stream. Meanwhile a
 /// stream of higher priority runs before(), the same functor on the boundary, and after().
-template <int Parts, class Shape, class Backend, class Functor, class Before, class After = Idle>
+template <int Parts, class Shape, class Backend, class Functor>
 void for_each_overlapped(const Lattice<Backend>& lattice, const Functor& functor,
-                         const SiteOrder& order, int depth, Before before, After after = {}) {
+                         const SiteOrder& order, int depth, const StreamWork<Backend>& before,
+                         const StreamWork<Backend>& after = {}) {
   if (depth == 0 || !lattice.geometry().partitioned())
     return for_each<Parts, Shape>(lattice, functor, {order});
   auto& main = lattice.context().backend().stream();
@@ -166,10 +176,10 @@ void for_each_overlapped(const Lattice<Backend>& lattice, const Functor& functor
   side.wait_for(main);
   for_each<Parts, Shape>(lattice, functor, {order, sites.core});
   try {
-    before(side);
+    if (before) before(side);
     for (const Region& slab : sites.boundary)
       for_each<Parts, Shape>(lattice, functor, {order, slab, {}, &side});
-    after(side);
+    if (after) after(side);
   } catch (...) {
     side.drain();  // the fields may be about to be freed
     throw;

@@ -7,6 +7,15 @@
 
 namespace stapler {
 
+enum class Corners : std::uint8_t { no, yes };
+
+/// How far from its own site a kernel reads: `depth` steps along one direction or, with corners,
+/// along each of several at once. A staple reaches {1, Corners::yes}.
+struct Reach {
+  int depth = 0;
+  Corners corners = Corners::no;
+};
+
 /// A box of sites in local coordinates. It may wrap around a periodic direction, or take in ghosts.
 struct Region {
   Coordinates origin;
@@ -38,7 +47,8 @@ struct CoreAndBoundary {
   Region core;
   std::vector<Region> boundary;
 
-  CoreAndBoundary(const Geometry& geometry, int depth) : core(Region::own(geometry)) {
+  STAPLER_OUTLINE CoreAndBoundary(const Geometry& geometry, int depth)
+      : core(Region::own(geometry)) {
     // x comes last, so that the other slabs keep whole rows.
     for (int mu = 3; mu >= 0; --mu) {
       if (geometry.border(mu) == 0) continue;

@@ -16,6 +16,7 @@ class Site {
       if (local_[mu] >= geometry.period(mu)) local_[mu] -= geometry.period(mu);
     }
     row_ = geometry.row(local_);
+    index_ = row_ * geometry.row_length() + local_[0] * geometry.stride(0);
   }
 
   /// The coordinate in direction mu on the whole lattice.
@@ -33,15 +34,12 @@ class Site {
   STAPLER_HD const Coordinates& local() const { return local_; }
 
   /// The place in this rank's storage.
-  STAPLER_HD int index() const { return index_in(row_, geometry_->rows()); }
-  STAPLER_HD int row() const { return row_; }
+  STAPLER_HD int index() const { return index_in(0, geometry_->rows()); }
 
-  /// The place of this x in some row of a store that has so many.
-  STAPLER_HD int index_in(int row, int rows) const {
-    const int x = local_[0];
-    const bool apart = x_ghosts_ && ghost_in(0);
-    const int layer = x < 0 ? x + geometry_->stored_extent(0) : x;
-    return row * (apart ? 1 : geometry_->local_extents()[0]) + (apart ? layer * rows : x);
+  /// The place in a store of so many rows, where this site's row is moved by `shift`.
+  STAPLER_HD int index_in(int shift, int rows) const {
+    return may_lie_apart_ ? geometry_->place(row_ + shift, local_[0], rows)
+                          : index_ + shift * geometry_->row_length();
   }
 
   /// 0 if x + y + z + t is even, else 1.
@@ -60,13 +58,14 @@ class Site {
     STAPLER_UNROLL
     for (int nu = 0; nu < 4; ++nu) there.local_[nu] = nu == mu ? to : there.local_[nu];
     there.row_ += (to - from) * geometry_->row_stride(mu);
+    there.index_ += (to - from) * geometry_->stride(mu);
     return there;
   }
 
-  /// The same site, for a kernel that is compiled only for lattices without ghosts in x.
-  STAPLER_HD Site without_x_ghosts() const {
+  /// The same site, for a kernel that is compiled only for lattices whose ghosts never lie apart.
+  STAPLER_HD Site within_rows() const {
     Site same = *this;
-    same.x_ghosts_ = false;
+    same.may_lie_apart_ = false;
     return same;
   }
 
@@ -74,7 +73,7 @@ class Site {
   /// own site would otherwise keep them from its start, and spill registers for them.
   STAPLER_HD void forget_addresses() {
 #ifdef __CUDA_ARCH__
-    if (!x_ghosts_) asm volatile("" : "+r"(row_));
+    if (!may_lie_apart_) asm volatile("" : "+r"(index_));
 #endif
   }
 
@@ -90,6 +89,7 @@ class Site {
     STAPLER_UNROLL
     for (int nu = 0; nu < 4; ++nu) there.local_[nu] += b.local_[nu] - local_[nu];
     there.row_ += b.row_ - row_;
+    there.index_ += b.index_ - index_;
     return there;
   }
 
@@ -101,8 +101,8 @@ class Site {
 
   const Geometry* geometry_;
   Coordinates local_;
-  int row_;
-  bool x_ghosts_ = true;
+  int row_, index_;  // a kernel uses one of them, and the compiler drops the other
+  bool may_lie_apart_ = true;
 };
 
 /// A number for each link of the whole lattice, which keys its random numbers and names it in

@@ -16,20 +16,24 @@ namespace stapler {
 struct SiteOrder {
   Extents tile;
   Array<int, 3> column;
+  /// Whether x and y trade places where a field's rows run along y.
+  bool follows_rows = true;
 
-  /// The order of memory: best for kernels that read no neighbours.
+  /// The order of files, and as a rule of memory: best for kernels that read no neighbours.
   static SiteOrder natural() {
     constexpr int all = 2 * max_extent;
-    return {{all, 1, 1, 1}, {all, all, all}};
+    return {{all, 1, 1, 1}, {all, all, all}, false};
   }
 };
 
 /// The map from 0 .. size() - 1 to the sites of a region: a number in mixed radix.
 class Sweep {
  public:
-  Sweep(const Geometry& geometry, const Region& region, const SiteOrder& order)
-      : geometry_(geometry), origin_(region.origin) {
-    const Extents& n = region.extents;
+  STAPLER_OUTLINE Sweep(const Geometry& geometry, const Region& region, const SiteOrder& order)
+      : geometry_(geometry),
+        origin_(region.origin),
+        swapped_(order.follows_rows && geometry.row_axis() == 1) {
+    const Extents n = in_sweep_order(region.extents);
     size_ = region.size();
     if (size_ == 0) return;
     for (int mu = 0; mu < 4; ++mu) {
@@ -40,28 +44,33 @@ class Sweep {
       const int column = mu == 3 ? tiles : divisor_near(tiles, order.column[mu] / tile);
       tile_[mu] = Divisor(tile);
       column_[mu] = Divisor(column);
-      columns_[mu] = Divisor(tiles / column);
-      tile_step_[mu] = tile;
-      column_step_[mu] = tile * column;
+      if (mu == 1 || mu == 2) columns_[mu - 1] = Divisor(tiles / column);
     }
   }
 
   STAPLER_HD int size() const { return size_; }
 
   STAPLER_HD Site site(int n) const {
+    Coordinates in_tile{};
     Coordinates x{};
     STAPLER_UNROLL
-    for (int mu = 0; mu < 4; ++mu) x[mu] = tile_[mu].pop_digit(n);
+    for (int mu = 0; mu < 4; ++mu) in_tile[mu] = tile_[mu].pop_digit(n);
     STAPLER_UNROLL
-    for (int mu = 0; mu < 4; ++mu) x[mu] += tile_step_[mu] * column_[mu].pop_digit(n);
-    x[2] += column_step_[2] * columns_[2].pop_digit(n);
-    x[1] += column_step_[1] * columns_[1].pop_digit(n);
-    x[0] += column_step_[0] * n;
-
-    return {geometry_, x + origin_};
+    for (int mu = 0; mu < 4; ++mu) x[mu] = column_[mu].pop_digit(n);
+    x[2] += column_[2].value() * columns_[1].pop_digit(n);
+    x[1] += column_[1].value() * columns_[0].pop_digit(n);
+    x[0] += column_[0].value() * n;
+    STAPLER_UNROLL
+    for (int mu = 0; mu < 4; ++mu) x[mu] = x[mu] * tile_[mu].value() + in_tile[mu];
+    return {geometry_, in_sweep_order(x) + origin_};
   }
 
  private:
+  STAPLER_HD Coordinates in_sweep_order(const Coordinates& x) const {
+    const int a = x[0], b = x[1];
+    return {swapped_ ? b : a, swapped_ ? a : b, x[2], x[3]};
+  }
+
   static int divisor_to(int n, int wish) {
     int d = std::clamp(wish, 1, n);
     while (n % d != 0) --d;
@@ -82,9 +91,10 @@ class Sweep {
 
   Geometry geometry_;
   Coordinates origin_;
+  bool swapped_;
   int size_;
-  Array<Divisor, 4> tile_, column_, columns_;
-  Extents tile_step_{}, column_step_{};
+  Array<Divisor, 4> tile_, column_;
+  Array<Divisor, 2> columns_;  // in y and z
 };
 
 }  // namespace stapler

@@ -37,14 +37,6 @@ void send_slices(Exporter<Backend>& exporter, const LinkArray<T>& array, const F
   exporter.to(array, field, {0, (slices.extents[3] - before_boundary) * slice});
 }
 
-template <class Need, class Made>
-struct Streaming {
-  Need need;
-  Made made;
-};
-template <class Need, class Made>
-Streaming(Need, Made) -> Streaming<Need, Made>;
-
 /// Checks the arrays, and gives the lattice to work on. An extended input brings a border in every
 /// direction, so its lattice has ghosts in every direction.
 template <class Backend, class In, class Out>
@@ -77,8 +69,9 @@ class Upload {
         geometry_(field.lattice().geometry()),
         importer_(field, signs_of(array), array.border) {}
 
-  FatPlan plan() const {
-    return {streaming_window(geometry_), array_.border > 0 ? Ghosts::given : Ghosts::stale};
+  FatPlan plan() {
+    return {streaming_window(geometry_), array_.border > 0 ? Ghosts::given : Ghosts::stale, false,
+            [this](int slices) { up_to(slices); }};
   }
 
   void up_to(int slices) {
@@ -99,16 +92,16 @@ class Upload {
 };
 
 /// The last level of smearing, with fat and long links leaving together.
-template <class Out, class Field, class Need>
+template <class Out, class Field>
 void improve_to_arrays(const ImprovedArrays<Out>& out, const Field& in, const PathCoefficients& c,
-                       const FatPlan& plan, Need need) {
+                       FatPlan plan) {
   auto links = new_improved_links(in);
   Exporter exporter(in.lattice());
-  const auto made = [&](const Region& slices) {
+  plan.made = [&](const Region& slices) {
     send_slices(exporter, out.fat, links.fat, slices);
     send_slices(exporter, out.naik, links.naik, slices);
   };
-  improve(links.fat, &links.naik, in, c, plan, Streaming{need, made});
+  improve(links.fat, &links.naik, in, c, plan);
   exporter.finish();
 }
 
@@ -120,13 +113,13 @@ void improve_in_duplex(const ImprovedArrays<Out>& out, const Field& in, const Pa
   constexpr int sent_singly = 8;
   const Geometry& geometry = in.lattice().geometry();
   const int extent = geometry.extent(3);
-  const FatPlan plan = upload.plan();
+  FatPlan plan = upload.plan();
   auto links = new_improved_links(in);
   prepare_output(links.naik, in, c, Hops::three);
   Exporter exporter(in.lattice());
 
   int long_done = 0;
-  const auto need = [&](int slices) {
+  plan.need = [&](int slices) {
     while (long_done < (slices == extent ? extent : slices - 2)) {
       const bool early = long_done + 3 < sent_singly && plan.window.width < extent;
       const int arrived = early ? std::min(long_done + 3, slices) : slices;
@@ -138,11 +131,8 @@ void improve_in_duplex(const ImprovedArrays<Out>& out, const Field& in, const Pa
       long_done = ready;
     }
   };
-  const auto made = [&](const Region& slices) {
-    send_slices(exporter, out.fat, links.fat, slices);
-  };
-  improve(links.fat, static_cast<decltype(links.fat)*>(nullptr), in, c, plan,
-          Streaming{need, made});
+  plan.made = [&](const Region& slices) { send_slices(exporter, out.fat, links.fat, slices); };
+  improve(links.fat, static_cast<decltype(links.fat)*>(nullptr), in, c, plan);
   exporter.finish();
 }
 
@@ -163,8 +153,7 @@ void improved_links(const Lattice<Backend>& lattice, const ImprovedArrays<Out>& 
                                                       Uninitialized{});
   detail::Upload upload(links, in);
   if (links.lattice().geometry().partitioned()) {
-    detail::improve_to_arrays(out, links, c, upload.plan(),
-                              [&](int slices) { upload.up_to(slices); });
+    detail::improve_to_arrays(out, links, c, upload.plan());
   } else {
     detail::improve_in_duplex(out, links, c, upload);
   }
@@ -182,15 +171,12 @@ UnitarizeReport hisq_links(const Lattice<Backend>& lattice, const ImprovedArrays
   const UnitarizeReport report = [&] {
     GaugeField<Backend, Stored> gauge(w.lattice(), Uninitialized{});
     detail::Upload upload(gauge, in);
-    const auto need = [&](int slices) { upload.up_to(slices); };
-    const auto unitarization = detail::queue_first_level(
-        w, gauge, settings, upload.plan(), detail::Streaming{need, detail::NoStreaming::made});
+    const auto unitarization = detail::queue_first_level(w, gauge, settings, upload.plan());
     upload.finish();
     return unitarization.report();
   }();
   detail::improve_to_arrays(out, w, PathCoefficients::hisq_second_level(epsilon),
-                            {detail::streaming_window(w.lattice().geometry())},
-                            detail::NoStreaming::need);
+                            {detail::streaming_window(w.lattice().geometry())});
   return report;
 }
 

@@ -43,29 +43,42 @@ struct AlsoLong {
   }
 };
 
+template <class In>
+void require_smearable(const In& in, const PathCoefficients& c) {
+  require_finite(c);
+  if (in.signs().hops != Hops::one) throw InvalidArgument("long links cannot be smeared");
+}
+
 template <class Out, class In>
 void prepare_output(Out& out, const In& in, const PathCoefficients& c, Hops hops) {
   static_assert(std::is_same_v<typename Out::Group, General>,
                 "fat and long links are not unitary: store them in a GeneralField");
   require_separate(out, in);
-  require_finite(c);
-  if (in.signs().hops != Hops::one) throw InvalidArgument("long links cannot be smeared");
+  require_smearable(in, c);
   out.set_signs({in.signs().phases, hops});
 }
 
-/// `naik` may be null.
-template <class Out, class In, class Streaming = NoStreaming>
-void improve(Out& fat, Out* naik, const In& in, const PathCoefficients& c, const FatPlan& plan,
-             Streaming&& streaming = {}) {
+/// The view that fills these fields. `naik` may be null.
+template <class Out, class In>
+STAPLER_OUTLINE auto improved_output(Out& fat, Out* naik, const In& in, const PathCoefficients& c) {
   prepare_output(fat, in, c, Hops::one);
   if (naik) {
     require_separate(*naik, fat);
     prepare_output(*naik, in, c, Hops::three);
   }
-  const auto long_link = long_links_of(in, c);
-  const AlsoLong<decltype(fat.view()), std::decay_t<decltype(long_link)>> out{
-      fat.view(), (naik ? *naik : fat).view(), long_link, naik != nullptr};
-  fatten(out, in, c, plan, streaming);
+  return AlsoLong<decltype(fat.view()), decltype(long_links_of(in, c))>{
+      fat.view(), (naik ? *naik : fat).view(), long_links_of(in, c), naik != nullptr};
+}
+
+template <class Out, class In>
+void improve(Out& fat, Out* naik, const In& in, const PathCoefficients& c, const FatPlan& plan) {
+  auto out = improved_output(fat, naik, in, c);
+  fatten<decltype(out)>([&] { return out; }, in, c, plan);
+}
+
+template <class In>
+FatPlan plan_for(const In& in) {
+  return {choose_window<typename In::Real>(in.lattice().geometry())};
 }
 
 }  // namespace detail
@@ -88,13 +101,32 @@ ImprovedLinks<Backend, WithCodec<Stored>> new_improved_links(
   return {{in.lattice(), Uninitialized{}}, {in.lattice(), Uninitialized{}}};
 }
 
+/// New fat and long links. They are allocated late, and so may take the place of work space.
+template <Zeros Skips, class Field>
+auto improve_into_new(const Field& in, const PathCoefficients& c) {
+  require_smearable(in, c);
+  std::optional<decltype(new_improved_links(in))> links;
+  const auto view = [&] {
+    if (!links) links = new_improved_links(in);
+    return improved_output(links->fat, &links->naik, in, c);
+  };
+  const FatOutput<decltype(view())> output = view;
+  FatPlan plan = plan_for(in);
+  plan.new_output = true;
+  if constexpr (Skips == Zeros::possible) {
+    fatten(output, in, c, plan);
+  } else {
+    Fattening<Terms::all, Field>(in, c, plan).run(output);
+  }
+  return std::move(links).value();
+}
+
 }  // namespace detail
 
 /// Fat links into an existing field. Terms whose coefficient is zero are skipped.
 template <class Out, class In>
 void fat_links(Out& out, const In& in, const PathCoefficients& c) {
-  detail::improve(out, static_cast<Out*>(nullptr), in, c,
-                  {detail::choose_window<typename In::Real>(in.lattice().geometry())});
+  detail::improve(out, static_cast<Out*>(nullptr), in, c, detail::plan_for(in));
 }
 
 /// Long links into an existing field.
@@ -109,8 +141,7 @@ void long_links(Out& out, const In& in, const PathCoefficients& c) {
 /// Fat and long links into existing fields, faster than one after the other.
 template <class Out, class In>
 void improved_links(Out& fat, Out& naik, const In& in, const PathCoefficients& c) {
-  detail::improve(fat, &naik, in, c,
-                  {detail::choose_window<typename In::Real>(in.lattice().geometry())});
+  detail::improve(fat, &naik, in, c, detail::plan_for(in));
 }
 
 template <class Backend, class Stored, class Group>
@@ -129,14 +160,12 @@ auto long_links(const LinkField<Backend, Stored, Group>& in, const PathCoefficie
 
 template <class Backend, class Stored, class Group>
 auto improved_links(const LinkField<Backend, Stored, Group>& in, const PathCoefficients& c) {
-  auto links = detail::new_improved_links(in);
-  improved_links(links.fat, links.naik, in, c);
-  return links;
+  return detail::improve_into_new<detail::Zeros::possible>(in, c);
 }
 
 template <class Backend, class Stored>
 auto asqtad_links(const LinkField<Backend, Stored, SU3>& gauge, Tadpole u0 = {}) {
-  return improved_links(gauge, PathCoefficients::asqtad(u0));
+  return detail::improve_into_new<detail::Zeros::none>(gauge, PathCoefficients::asqtad(u0));
 }
 
 }  // namespace stapler

@@ -75,6 +75,7 @@ struct MiddlePass {
     if constexpr (Has != Terms::no_sevens) {
       STAPLER_UNROLL
       for (int i = Count == 1 ? 1 : 0; i < 3; ++i) {
+        if (Count == 1 && w.c7 == 0) break;  // one kernel serves the faces of both forms
         // The two staples in one direction share their side links.
         const int j = (i + 1) % 3;
         const int k = (i + 2) % 3;

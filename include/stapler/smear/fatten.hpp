@@ -1,18 +1,12 @@
 // The order in which the passes of fattening run, on one rank or many.
 #pragma once
 
+#include <functional>
+
 #include "stapler/smear/fat_passes.hpp"
 #include "stapler/smear/staple_window.hpp"
 
 namespace stapler::detail {
-
-/// Tells a caller who streams data when fattening is about to read, and has written, which slices.
-struct NoStreaming {
-  /// The input's slices 0 .. count - 1 are about to be read.
-  static void need(int /*count*/) {}
-  /// These slices of the output have been queued.
-  static void made(const Region& /*slices*/) {}
-};
 
 /// Whether the input's ghosts have yet to be fetched, or came in an extended array.
 enum class Ghosts : std::uint8_t { stale, given };
@@ -20,7 +14,17 @@ enum class Ghosts : std::uint8_t { stale, given };
 struct FatPlan {
   Window window;
   Ghosts ghosts = Ghosts::stale;
+  /// Whether the output is yet to be allocated, so that T should make room for it.
+  bool new_output = false;
+  /// For a caller who streams data: the input's slices 0 .. count - 1 are about to be read,
+  std::function<void(int count)> need = [](int /*count*/) {};
+  /// and these slices of the output have been queued.
+  std::function<void(const Region& slices)> made = [](const Region& /*slices*/) {};
 };
+
+/// Gives the view that takes the fat links. It is called as late as can be, so it may allocate.
+template <class Out>
+using FatOutput = std::function<Out()>;
 
 /// Lepage and Naik paths go two steps one way, and seven-link paths one step in every direction.
 inline constexpr Reach fat_reach{2, Corners::yes};
@@ -53,92 +57,131 @@ Window window_for(const Lattice<Backend>& lattice, Window wish) {
 
 /// The matrices of a ring that a neighbour reads across a face: for each mu along the face, the one
 /// G whose staple crosses it, or the two T whose staples do not.
-template <class Ring, int PerLink>
+template <class Ring>
 struct StapleItems {
   using Real = typename Ring::Real;
-  using Packet = typename Ring::Packet;
   using Memory = typename Ring::Memory;
-  static constexpr int parts = 3 * PerLink;
-  static constexpr int reals = SharedExponent::reals;
-  static constexpr bool may_narrow = false;
+  using Packet = typename Ring::Packet;
+  using Codec = SharedExponent;
+  using NarrowCodec = Codec;
+  static constexpr bool verbatim = true;
 
   Ring ring;
+  int per_link;
 
+  int parts() const { return 3 * per_link; }
   STAPLER_HD MatrixPlace<Real> find(Site x, int direction, int part) const {
     const int mu = other_direction(direction, part % 3);
-    return ring.place(x, mu, (other_index(mu, direction) + (PerLink - 1) * (1 + part / 3)) % 3);
+    return ring.place(x, mu, (other_index(mu, direction) + (per_link - 1) * (1 + part / 3)) % 3);
   }
 };
 
+/// Waits for all of the input if it has ghosts, and fills them.
+template <class Field>
+void fetch_ghosts(const Field& in, const FatPlan& plan) {
+  const Geometry& geometry = in.lattice().geometry();
+  if (!geometry.partitioned()) return;
+  plan.need(geometry.local_extents()[plan.window.axis]);
+  if (plan.ghosts == Ghosts::stale) exchange_halo(in, fat_reach);
+}
+
+/// Whether coefficients may turn out to be zero. Skipping their work takes more kernels to compile.
+enum class Zeros : std::uint8_t { none, possible };
+
 /// The three passes over one field, with their work space.
-template <Terms Has, class Out, class Field>
+template <Terms Has, class Field, Zeros Skips = Zeros::none>
 class Fattening {
   using Real = typename Field::Real;
   using Shapes = FatShapes<Real>;
   using Ring = StapleRing<WithCodec<typename Field::Storage>>;
   using Links = decltype(stencil_view(std::declval<Field>()));
-  using Middle = MiddlePass<Has, Ring, Links>;
+  using Work = decltype(std::declval<Field>().lattice().context().template allocate<Real>(0));
 
  public:
-  Fattening(const Out& out, const Field& in, const PathCoefficients& c, Window window)
-      : in_(in),
-        geometry_(in.lattice().geometry()),
-        window_(window_for(in.lattice(), window)),
-        work_(in.lattice().context().template allocate<Real>(2 * Ring::size(geometry_, window_))),
-        inner_{
-            {work_.data(), geometry_, window_, first_slice(0)}, stencil_view(in), Weights<Real>(c)},
-        middle_{{work_.data() + Ring::size(geometry_, window_), geometry_, window_, first_slice(1)},
-                inner_.t,
-                inner_.u,
-                inner_.w},
-        outer_{out, middle_.g, inner_.u, inner_.w} {}
-
-  /// The standard method: each pass sends its boundary's staples while its core is computed.
-  template <class Streaming>
-  void run_sending_staples(Streaming& streaming) const {
-    const auto& lattice = in_.lattice();
-    streaming.need(geometry_.local_extents()[window_.axis]);
-    for_each_overlapped<4, typename Shapes::Inner>(
-        lattice, inner_, Shapes::inner_order, 1,
-        [&](auto& stream) { exchange_halo(in_, fat_reach, stream); },
-        [&](auto& stream) {
-          exchange_items(lattice, StapleItems<Ring, 2>{inner_.t}, {Has == Terms::no_sevens ? 0 : 1},
-                         stream);
-        });
-    for_each_overlapped<4, typename Shapes::Middle>(
-        lattice, middle_, Shapes::order, 1, Idle{}, [&](auto& stream) {
-          exchange_items(lattice, StapleItems<Ring, 1>{middle_.g}, {1}, stream);
-        });
-    for_each_link<typename Shapes::Outer>(in_.lattice(), outer_, {Shapes::order});
-    streaming.made(Region::own(geometry_));
+  /// The most bytes that it and new outputs of so many bytes take at once.
+  template <class Backend>
+  static std::size_t peak_bytes(const Lattice<Backend>& lattice, Window wish, std::size_t outputs) {
+    const Window window = window_for(lattice, wish);
+    const std::size_t ring = Ring::size(lattice.geometry(), window) * sizeof(Real);
+    const bool one_piece = window.width >= lattice.geometry().local_extents()[window.axis];
+    return ring + (one_piece ? std::max(ring, outputs) : ring + outputs);
   }
 
-  /// Needs the input's ghosts, if it has any, and no further message: the first two passes also
-  /// compute the layer of ghosts that the next one reads. That is the extended method.
-  template <class Streaming>
-  void run_in_windows(Streaming& streaming) const {
+  STAPLER_OUTLINE Fattening(const Field& in, const PathCoefficients& c, const FatPlan& plan)
+      : in_(in),
+        plan_(plan),
+        geometry_(in.lattice().geometry()),
+        window_(window_for(in.lattice(), plan.window)),
+        ring_size_(Ring::size(geometry_, window_)),
+        work_(allocate(plan.new_output ? ring_size_ : 2 * ring_size_)),
+        t_work_(plan.new_output ? allocate(ring_size_) : Work()),
+        g_(work_.data(), geometry_, window_, first_slice(1)),
+        inner_{{plan.new_output ? t_work_.data() : work_.data() + ring_size_, geometry_, window_,
+                first_slice(0)},
+               stencil_view(in),
+               Weights<Real>(c)},
+        sevens_(c.seven_staple != 0) {}
+
+  /// Queues the passes, and hands each fat link to the output's store().
+  template <class Out>
+  void run(const FatOutput<Out>& output) {
+    const auto run_outer = [&](const Region& slices) {
+      const OuterPass<Out, Ring, Links> outer{output(), g_, inner_.u, inner_.w};
+      for_each<4, typename Shapes::Outer>(in_.lattice(), outer, {Shapes::order, slices});
+      plan_.made(slices);
+    };
+    if (sends_staples(in_.lattice())) {
+      send_staples();
+      return run_outer(Region::own(geometry_));
+    }
+    fetch_ghosts(in_, plan_);
     const int extent = geometry_.local_extents()[window_.axis];
     Array<int, 3> next{first_slice(0), first_slice(1), first_slice(2)};
     for (int front = window_.width; next[2] < end_slice(2); front += window_.width) {
-      // Each pass stays one slice behind the pass before it.
-      const auto advance = [&](int pass, int ghost_layers) {
-        const int end = front >= extent
-                            ? end_slice(pass)
-                            : std::min(end_slice(pass), first_slice(0) + front + 2 - pass);
-        const int first = std::exchange(next[pass], end);
-        return Region::own(geometry_, ghost_layers)
-            .slices(window_.axis, periodic() ? first % extent : first, end - first);
-      };
-      streaming.need(std::min(front + 4, extent));
-      run_inner(advance(0, 1));
-      run_middle(advance(1, 0));
-      const Region slices = advance(2, 0);
-      for_each_link<typename Shapes::Outer>(in_.lattice(), outer_, {Shapes::order, slices});
-      streaming.made(slices);
+      plan_.need(std::min(front + 4, extent));
+      run_inner(advance(next, front, 0));
+      run_middle(advance(next, front, 1));
+      if (next[1] == end_slice(1)) t_work_ = Work();
+      run_outer(advance(next, front, 2));
     }
   }
 
  private:
+  Work allocate(std::size_t reals) const {
+    return in_.lattice().context().template allocate<Real>(reals);
+  }
+
+  /// Calls use(shape, the middle pass), which leaves out the staples whose coefficient is zero.
+  template <class Use>
+  void with_middle(Use use) const {
+    if constexpr (Skips == Zeros::possible) {
+      if (!sevens_)
+        return use(BlockShape<64, 1>{},
+                   MiddlePass<Terms::no_sevens, Ring, Links>{g_, inner_.t, inner_.u, inner_.w});
+    }
+    use(typename Shapes::Middle{}, MiddlePass<Has, Ring, Links>{g_, inner_.t, inner_.u, inner_.w});
+  }
+
+  /// The standard method: each pass sends its boundary's staples while its core is computed.
+  void send_staples() {
+    const auto& lattice = in_.lattice();
+    plan_.need(geometry_.local_extents()[window_.axis]);
+    const auto send = [&](const Ring& ring, int per_link, auto& stream) {
+      exchange_items(lattice, StapleItems<Ring>{ring, per_link}, {1}, stream);
+    };
+    for_each_overlapped<4, typename Shapes::Inner>(
+        lattice, inner_, Shapes::inner_order, 1,
+        [&](auto& stream) { exchange_halo(in_, fat_reach, stream); },
+        [&](auto& stream) {
+          if (sevens_) send(inner_.t, 2, stream);
+        });
+    with_middle([&](auto shape, const auto& middle) {
+      for_each_overlapped<4, decltype(shape)>(lattice, middle, Shapes::order, 1, {},
+                                              [&](auto& stream) { send(g_, 1, stream); });
+    });
+    t_work_ = Work();
+  }
+
   bool periodic() const { return geometry_.border(window_.axis) == 0; }
 
   /// Around a periodic axis each pass starts a slice later, and ends past the boundary.
@@ -148,15 +191,27 @@ class Fattening {
            (periodic() ? first_slice(pass) : -first_slice(pass));
   }
 
-  /// Ghosts in x are stored apart, so they get launches of their own.
+  /// A pass's next slices. It stays one slice behind the pass before it. The first two passes also
+  /// compute the layer of ghosts that the next one reads, which is the extended method.
+  STAPLER_OUTLINE Region advance(Array<int, 3>& next, int front, int pass) const {
+    const int extent = geometry_.local_extents()[window_.axis];
+    const int end = front >= extent ? end_slice(pass)
+                                    : std::min(end_slice(pass), first_slice(0) + front + 2 - pass);
+    const int first = std::exchange(next[pass], end);
+    return Region::own(geometry_, pass == 0 ? 1 : 0)
+        .slices(window_.axis, periodic() ? first % extent : first, end - first);
+  }
+
+  /// Ghosts that lie apart get launches of their own.
   void run_inner(const Region& slices) const {
+    const int axis = geometry_.row_axis();
     const auto columns = [&](int first, int count) {
-      for_each_link<typename Shapes::Inner>(in_.lattice(), inner_,
-                                            {Shapes::inner_order, slices.slices(0, first, count)});
+      for_each<4, typename Shapes::Inner>(in_.lattice(), inner_,
+                                          {Shapes::inner_order, slices.slices(axis, first, count)});
     };
-    const int extent = geometry_.local_extents()[0];
+    const int extent = geometry_.local_extents()[axis];
     columns(0, extent);
-    if (geometry_.border(0) == 0) return;
+    if (geometry_.border(axis) == 0) return;
     columns(-1, 1);
     columns(extent, 1);
   }
@@ -171,7 +226,9 @@ class Fattening {
                                   : slices.slices(axis, std::max(first, 0),
                                                   std::min(end, n[axis]) - std::max(first, 0));
     const auto& lattice = in_.lattice();
-    for_each_link<typename Shapes::Middle>(in_.lattice(), middle_, {Shapes::order, own});
+    with_middle([&](auto shape, const auto& middle) {
+      for_each<4, decltype(shape)>(lattice, middle, {Shapes::order, own});
+    });
     if (!geometry_.partitioned()) return;
 
     Boxes faces;
@@ -181,52 +238,34 @@ class Fattening {
           faces.add(own.slices(mu, layer, 1), mu);
       }
     }
-    for_each_in_boxes<3, 4>(lattice, faces, FacePass<Middle>{middle_},
-                            lattice.context().backend().stream());
+    const FacePass<MiddlePass<Has, Ring, Links>> pass{{g_, inner_.t, inner_.u, inner_.w}};
+    for_each_in_boxes<3>(lattice, faces, 3, pass, lattice.context().backend().stream());
   }
 
   const Field& in_;
+  const FatPlan& plan_;
   const Geometry& geometry_;
   Window window_;
-  decltype(std::declval<Field>().lattice().context().template allocate<Real>(0)) work_;
+  std::size_t ring_size_;
+  Work work_, t_work_;
+  Ring g_;
   InnerPass<Has == Terms::no_lepage, Ring, Links> inner_;
-  Middle middle_;
-  OuterPass<Out, Ring, Links> outer_;
+  bool sevens_;
 };
 
-/// Waits for all of the input if it has ghosts, and fills them.
-template <class Field, class Streaming>
-void fetch_ghosts(const Field& in, const FatPlan& plan, Streaming& streaming) {
+/// Queues fattening with no more staples than the nonzero coefficients need.
+template <class Out, class Field>
+STAPLER_OUTLINE void fatten(const FatOutput<Out>& output, const Field& in,
+                            const PathCoefficients& c, const FatPlan& plan) {
+  if (c.five_staple != 0 || c.seven_staple != 0 || c.lepage != 0)
+    return Fattening<Terms::all, Field, Zeros::possible>(in, c, plan).run(output);
   const Geometry& geometry = in.lattice().geometry();
-  if (!geometry.partitioned()) return;
-  streaming.need(geometry.local_extents()[plan.window.axis]);
-  if (plan.ghosts == Ghosts::stale) exchange_halo(in, fat_reach);
-}
-
-/// Queues the three passes over `in`, and hands each fat link to out.store().
-template <Terms Has, class Out, class Field, class Streaming>
-void fatten_nested(const Out& out, const Field& in, const PathCoefficients& c, const FatPlan& plan,
-                   Streaming& streaming) {
-  const Fattening<Has, Out, Field> fattening(out, in, c, plan.window);
-  if (sends_staples(in.lattice())) return fattening.run_sending_staples(streaming);
-  fetch_ghosts(in, plan, streaming);
-  fattening.run_in_windows(streaming);
-}
-
-/// The same, with no more staples than the nonzero coefficients need.
-template <class Out, class Field, class Streaming>
-void fatten(const Out& out, const Field& in, const PathCoefficients& c, const FatPlan& plan,
-            Streaming& streaming) {
-  if (c.seven_staple != 0) return fatten_nested<Terms::all>(out, in, c, plan, streaming);
-  if (c.five_staple != 0 || c.lepage != 0)
-    return fatten_nested<Terms::no_sevens>(out, in, c, plan, streaming);
-  using Real = typename Field::Real;
-  const Geometry& geometry = in.lattice().geometry();
-  streaming.need(geometry.local_extents()[plan.window.axis]);
-  fetch_ghosts(in, plan, streaming);
-  const SinglePass<Out, decltype(stencil_view(in))> pass{out, stencil_view(in), Weights<Real>(c)};
+  plan.need(geometry.local_extents()[plan.window.axis]);
+  fetch_ghosts(in, plan);
+  const SinglePass<Out, decltype(stencil_view(in))> pass{output(), stencil_view(in),
+                                                         Weights<typename Field::Real>(c)};
   for_each_link<BlockShape<32, 3>>(in.lattice(), pass);
-  streaming.made(Region::own(geometry));
+  plan.made(Region::own(geometry));
 }
 
 }  // namespace stapler::detail

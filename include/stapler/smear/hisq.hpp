@@ -17,14 +17,17 @@ struct HisqLinks : ImprovedLinks<Backend, Choice> {
 namespace detail {
 
 /// The fat7 links are projected as they are made, and never stored.
-template <class Backend, class Stored, class Streaming = NoStreaming>
+template <class Backend, class Stored>
 Unitarization<Backend> queue_first_level(LinkField<Backend, WithCodec<Stored>, U3>& w,
                                          const LinkField<Backend, Stored, SU3>& gauge,
-                                         const UnitarizeSettings& settings, const FatPlan& plan,
-                                         Streaming&& streaming = {}) {
+                                         const UnitarizeSettings& settings, const FatPlan& plan) {
   Unitarization<Backend> unitarization(gauge.lattice(), settings);
-  fatten_nested<Terms::no_lepage>(unitarization.into(w.view()), gauge, PathCoefficients::fat7(),
-                                  plan, streaming);
+  const FatOutput<decltype(unitarization.into(w.view()))> output = [&] {
+    return unitarization.into(w.view());
+  };
+  Fattening<Terms::no_lepage, LinkField<Backend, Stored, SU3>>(gauge, PathCoefficients::fat7(),
+                                                               plan)
+      .run(output);
   unitarization.close();
   w.set_signs(gauge.signs());
   return unitarization;
@@ -40,7 +43,40 @@ struct ShiftedLinks {
   STAPLER_HD auto operator()(Site x, int mu) const { return fat(x, mu) + shift * w(x, mu); }
 };
 
+/// Both levels for one epsilon, after checking that so many sets of links will fit.
+template <class Backend, class Stored>
+struct HisqSmearing {
+  using W = UnitaryField<Backend, WithCodec<Stored>>;
+  W w;
+  HisqLinks<Backend, WithCodec<Stored>> links;
+
+  static HisqSmearing of(const LinkField<Backend, Stored, SU3>& gauge, NaikEpsilon epsilon,
+                         const UnitarizeSettings& settings, std::size_t sets) {
+    const Lattice<Backend>& lattice = gauge.lattice();
+    const FatPlan plan = plan_for(gauge);
+    const std::size_t field = W::bytes_on(lattice);
+    const std::size_t smearing =
+        Fattening<Terms::all, W>::peak_bytes(lattice, plan.window, 2 * field);
+    lattice.ranks().together(
+        [&] { lattice.context().memory().require(field + std::max(smearing, 2 * sets * field)); });
+
+    W unitary(lattice, Uninitialized{});
+    const auto unitarization = queue_first_level(unitary, gauge, settings, plan);
+    // The second level is queued before the verdict on the first is awaited, so the GPU never
+    // idles.
+    auto improved =
+        improve_into_new<Zeros::none>(unitary, PathCoefficients::hisq_second_level(epsilon));
+    return {std::move(unitary), {std::move(improved), epsilon, unitarization.report()}};
+  }
+};
+
 }  // namespace detail
+
+template <class Backend, class Stored>
+auto hisq_links(const LinkField<Backend, Stored, SU3>& gauge, NaikEpsilon epsilon = {},
+                const UnitarizeSettings& settings = {}) {
+  return detail::HisqSmearing<Backend, Stored>::of(gauge, epsilon, settings, 1).links;
+}
 
 /// Links for several quark masses, in the order given, from one smearing: epsilon only adds a
 /// multiple of W to the fat links, and rescales the long ones.
@@ -50,43 +86,22 @@ auto hisq_link_sets(const LinkField<Backend, Stored, SU3>& gauge,
                     const UnitarizeSettings& settings = {}) {
   std::vector<HisqLinks<Backend, WithCodec<Stored>>> sets;
   if (epsilons.empty()) return sets;
-  const Lattice<Backend>& lattice = gauge.lattice();
-  // With four fields alive, even mid-sized lattices need a window to stay within 4 KB a site.
-  const detail::FatPlan plan{detail::window_for(
-      lattice, detail::choose_window<typename Stored::Real>(lattice.geometry(), 30'000))};
-  const std::size_t field = SmearedField<Backend, Stored>::bytes_on(lattice);
-  const std::size_t work = 2 * sizeof(typename Stored::Real) *
-                           detail::StapleRing<Stored>::size(lattice.geometry(), plan.window);
-  lattice.ranks().together([&] {
-    lattice.context().memory().require(3 * field +
-                                       std::max(work, 2 * (epsilons.size() - 1) * field));
-  });
-
-  UnitaryField<Backend, WithCodec<Stored>> w(lattice, Uninitialized{});
-  const auto unitarization = detail::queue_first_level(w, gauge, settings, plan);
-  // The second level is queued before the verdict on the first is awaited, so the GPU never idles.
-  const auto first = PathCoefficients::hisq_second_level(epsilons[0]);
-  auto links = detail::new_improved_links(w);
-  detail::improve(links.fat, &links.naik, w, first, plan);
-  sets.push_back({std::move(links), epsilons[0], unitarization.report()});
+  auto first =
+      detail::HisqSmearing<Backend, Stored>::of(gauge, epsilons[0], settings, epsilons.size());
+  const auto& w = first.w;  // its ghosts are still fresh
+  sets.push_back(std::move(first.links));
 
   for (std::size_t i = 1; i < epsilons.size(); ++i) {
     const auto c = PathCoefficients::hisq_second_level(epsilons[i]);
-    SmearedField<Backend, Stored> fat(lattice, Uninitialized{});
-    detail::prepare_output(fat, w, c, Hops::one);
-    const detail::ShiftedLinks<decltype(fat.view()), decltype(w.view())> shifted{
-        sets[0].fat.view(), w.view(),
-        static_cast<typename Stored::Real>(c.one_link - first.one_link)};
-    detail::copy_links(lattice, fat.view(), shifted);
-    sets.push_back({{std::move(fat), long_links(w, c)}, epsilons[i], sets[0].unitarization});
+    const double shift = c.one_link - PathCoefficients::hisq_second_level(epsilons[0]).one_link;
+    auto links = detail::new_improved_links(w);
+    const detail::ShiftedLinks<decltype(links.fat.view()), decltype(w.view())> shifted{
+        sets[0].fat.view(), w.view(), static_cast<typename Stored::Real>(shift)};
+    detail::copy_links(gauge.lattice(), detail::improved_output(links.fat, &links.naik, w, c),
+                       shifted, {detail::long_order});
+    sets.push_back({std::move(links), epsilons[i], sets[0].unitarization});
   }
   return sets;
-}
-
-template <class Backend, class Stored>
-auto hisq_links(const LinkField<Backend, Stored, SU3>& gauge, NaikEpsilon epsilon = {},
-                const UnitarizeSettings& settings = {}) {
-  return std::move(hisq_link_sets(gauge, {epsilon}, settings).front());
 }
 
 }  // namespace stapler

@@ -20,20 +20,15 @@ struct Window {
 };
 
 /// The window for a lattice. Moving along z leaves whole columns in time to the sweep, which suits
-/// L2 best. The width is the least that hides the tails of its launches, while the work space stays
-/// within 1680 bytes a site, which is 5/8 of its full size in double. Small lattices, where memory
-/// is no concern, go in one piece.
+/// L2 best. The width is the least that hides the tails of its launches. A window of over half the
+/// lattice saves no memory: in one piece, the outputs take the place of the first intermediate.
 template <class Real>
-Window choose_window(const Geometry& geometry, int whole_below = 100'000) {
-  constexpr int bytes = sizeof(Real);
-  constexpr int sites_per_launch = 4'200'000 / bytes;
+Window choose_window(const Geometry& geometry) {
+  constexpr int sites_per_launch = 4'200'000 / sizeof(Real);
   const Extents& n = geometry.local_extents();
   const int axis = n[2] < 24 && n[3] > n[2] ? 3 : 2;
-  if (geometry.local_volume() < whole_below) return {axis, n[axis]};
-  const int wanted = std::max(8, sites_per_launch / (geometry.local_volume() / n[axis]));
-  const int allowed = n[axis] * 5 / bytes >= n[axis] ? n[axis] : n[axis] * 5 / bytes - 4;
-  if (std::min(wanted, allowed) + 4 >= n[axis]) return {axis, n[axis]};
-  return {axis, std::max(2, std::min(wanted, allowed) / 2 * 2)};
+  const int width = std::max(8, sites_per_launch / (geometry.local_volume() / n[axis])) / 2 * 2;
+  return {axis, 2 * (width + 4) > n[axis] ? n[axis] : width};
 }
 
 /// Holds three matrices for each link of the latest width + 2 slices, and two slices more: along a
@@ -51,7 +46,7 @@ class StapleRing {
   }
 
   /// `first` is the coordinate of the slice that is written first.
-  StapleRing(Real* data, const Geometry& geometry, Window window, int first)
+  STAPLER_OUTLINE StapleRing(Real* data, const Geometry& geometry, Window window, int first)
       : data_(data),
         axis_(window.axis),
         period_(geometry.period(axis_)),
@@ -99,8 +94,7 @@ class StapleRing {
     int age = coordinate - first_ - kept_;
     if (coordinate < first_) age += period_;
     const int slot = age - ring_.quotient(age < 0 ? 0 : age) * ring_.value();
-    const int row = x.row() + (slot - coordinate) * stride_ + t * time_shift_ + offset_;
-    return x.index_in(row, rows_);
+    return x.index_in((slot - coordinate) * stride_ + t * time_shift_ + offset_, rows_);
   }
 
   Real* data_;
