@@ -12,7 +12,7 @@ struct Baseline {
   double quda_ms, target_ms;
 };
 
-inline constexpr std::array<Baseline, 16> baselines{{
+inline constexpr std::array<Baseline, 30> baselines{{
     {"fat.double", 8, 0.255, 0.028},
     {"fat.double", 16, 1.245, 0.28},
     {"fat.double", 32, 16.65, 4.1},
@@ -29,6 +29,20 @@ inline constexpr std::array<Baseline, 16> baselines{{
     {"plaquette.double", 32, 0.304, 0.22},
     {"heatbath.double", 16, 0.610, 0.40},
     {"heatbath.double", 32, 15.0, 9.0},
+    {"hisq_dslash.double", 32, 0.354, 0.33},
+    {"hisq_dslash.single", 32, 0.174, 0.165},
+    {"hisq_dslash.half", 32, 0.101, 0.086},
+    {"hisq_dslash.single.rhs3", 32, 0.241, 0.195},
+    {"hisq_dslash.half.rhs3", 32, 0.225, 0.12},
+    {"hisq_dslash.single.rhs12", 32, 0.655, 0.36},
+    {"hisq_dslash.half.rhs12", 32, 0.756, 0.32},
+    {"cg_iteration", 8, 0.059, 0.015},
+    {"cg_iteration", 16, 0.065, 0.026},
+    {"cg", 32, 703, 470},
+    {"cg.rhs3", 32, 1533, 770},
+    {"cg.rhs12", 32, 4922, 2400},
+    {"cg.light", 32, 3809, 2500},
+    {"multishift", 32, 1544, 950},
 }};
 
 }  // namespace bench

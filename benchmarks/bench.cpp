@@ -1,6 +1,7 @@
 // Times the library, checks each result, and compares with QUDA where its time is known.
 #include "baseline.hpp"
 #include "link_cases.hpp"
+#include "staggered_cases.hpp"
 
 namespace {
 
@@ -11,7 +12,8 @@ struct Job {
   std::optional<Extents> extents;
   stapler::Decomposition decomposition;
   int calls = 0;
-  int sweeps = 20;
+  std::optional<int> sweeps;
+  std::string gauge;
 
   bool selects(const std::string& name) const {
     return prefixes.empty() ||
@@ -35,8 +37,10 @@ template <class Case>
 bool runs_at(const Case& which, const Extents& extents, const Job& job) {
   if (!job.selects(which.name)) return false;
   if (job.extents) return !which.needs_even_extents || all_even(extents);
-  return baseline(which.name, extents) != nullptr ||
-         (!job.prefixes.empty() && extents == hypercube(32));
+  const auto named = [&](const bench::Baseline& row) { return row.name == which.name; };
+  if (std::any_of(bench::baselines.begin(), bench::baselines.end(), named))
+    return baseline(which.name, extents) != nullptr;
+  return !job.prefixes.empty() && extents == hypercube(32);
 }
 
 driver::Record row(const std::string& name, const Extents& extents, const bench::Outcome& outcome,
@@ -53,6 +57,7 @@ driver::Record row(const std::string& name, const Extents& extents, const bench:
       {"ms", ms},
       {"first_ms", outcome.timing.first_ms},
       {"error", outcome.error},
+      {"iterations", std::int64_t{outcome.iterations}},
       {"bytes", outcome.bytes_per_site * volume},
       {"flops", outcome.flops_per_site * volume},
       {"of_copy", outcome.bytes_per_site * volume * 1e-6 / ms / copy_gbs / ranks},
@@ -68,8 +73,22 @@ driver::Record row(const std::string& name, const Extents& extents, const bench:
 }
 
 template <class Backend>
+stapler::GaugeField<Backend> field(const stapler::Context<Backend>& context, const Extents& extents,
+                                   const Job& job) {
+  if (!job.gauge.empty())
+    return stapler::read_gauge(context, job.gauge, {extents, {}, {}, job.decomposition});
+  auto gauge = stapler::cold_start<double>(stapler::Lattice(context, extents, job.decomposition));
+  stapler::Heatbath heatbath({6.0});
+  for (int i = 0; i < job.sweeps.value_or(Backend::shares_host_memory ? 20 : 600); ++i)
+    heatbath.sweep(gauge);
+  return gauge;
+}
+
+template <class Backend>
 void run(const driver::Program& program, const stapler::Context<Backend>& context, const Job& job) {
-  const auto cases = bench::link_cases<Backend>();
+  driver::refuse_if(!job.gauge.empty() && !job.extents, "--gauge needs --dim");
+  auto cases = bench::link_cases<Backend>();
+  for (const auto& more : bench::staggered_cases<Backend>()) cases.push_back(more);
   for (const std::string& prefix : job.prefixes) {
     const auto matches = [&](const auto& which) { return which.name.rfind(prefix, 0) == 0; };
     if (std::any_of(cases.begin(), cases.end(), matches)) continue;
@@ -88,16 +107,15 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
     for (const auto& which : cases) {
       if (!runs_at(which, extents, job)) continue;
       driver::show_progress(which.name + " on " + to_string(extents));
-      if (!harness) harness.emplace(context, extents, job.decomposition, job.sweeps, job.calls);
+      if (!harness) harness.emplace(field(context, extents, job), job.calls);
       bench::Outcome outcome = which.run(*harness);
       if (job.decomposition.precision == stapler::HaloPrecision::single &&
           outcome.timing.halo_bytes > 0)
-        outcome.tolerance = naive::tolerance<float>;
+        outcome.tolerance = std::max(outcome.tolerance, naive::tolerance<float>);
       rows.push_back(row(which.name, extents, outcome, copy_gbs, context.ranks().size()));
     }
   }
-  if (rows.empty())
-    throw stapler::InvalidArgument("these cases use MILC order, which needs even extents");
+  if (rows.empty()) throw stapler::InvalidArgument("these cases need even extents");
   program.print(
       driver::describe(context, {{"copy_gbs", copy_gbs},
                                  {"quda", std::string("commit 9521952 on an H100 80GB HBM3")}}),
@@ -117,7 +135,9 @@ int main(int argc, char** argv) {
   driver::add_method_option(program, job.decomposition);
   program.option("--niter", job.calls,
                  "Calls in each of the five batches; 0 makes a batch last 20 ms");
-  program.option("--sweeps", job.sweeps, "Heatbath sweeps at beta = 6 that make the field");
+  program.option("--sweeps", job.sweeps,
+                 "Heatbath sweeps at beta = 6 that make the field; 600 on a GPU, else 20");
+  program.option("--gauge", job.gauge, "Take the field from this file, whose extents --dim gives");
   return program.run(
       argc, argv, [&] { backend.visit([&](const auto& context) { run(program, context, job); }); });
 }

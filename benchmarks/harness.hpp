@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <thread>
 
 #include "naive/table.hpp"
@@ -21,17 +20,15 @@ struct Outcome {
   Timing timing;
   double error, tolerance;
   double bytes_per_site, flops_per_site;
+  int iterations = 0;
 };
 
 /// The field that the cases of one lattice start from, and their clock.
 template <class Backend>
 class Harness {
  public:
-  Harness(const stapler::Context<Backend>& context, const stapler::Extents& extents,
-          const stapler::Decomposition& decomposition, int sweeps, int calls)
-      : lattice_(context, extents, decomposition),
-        links_(thermalised(lattice_, sweeps)),
-        calls_(calls) {}
+  Harness(const stapler::GaugeField<Backend>& gauge, int calls)
+      : lattice_(gauge.lattice()), links_(naive::table_of(gauge)), calls_(calls) {}
 
   const stapler::Lattice<Backend>& lattice() const { return lattice_; }
   /// In double, on the host, so that it does not count towards a case's device memory.
@@ -54,9 +51,9 @@ class Harness {
   /// The reals in one rank's array of links.
   std::size_t array_size() const { return std::size_t{72} * lattice_.geometry().local_volume(); }
 
-  /// The median of five batches, by the host's clock, with everything that a caller waits for, on
-  /// the slowest rank. A pause comes first, so that a case does not inherit the power draw of the
-  /// one before.
+  /// The median of five batches, or of three slow ones, by the host's clock, with everything that a
+  /// caller waits for, on the slowest rank. A pause comes first, so that a case does not inherit
+  /// the power draw of the one before.
   template <class Work>
   Timing time(Work work) const {
     const auto& context = lattice_.context();
@@ -75,24 +72,25 @@ class Harness {
     const double first = batch(1);
     const std::size_t halo = context.halo_bytes() - halo_before;
     constexpr double batch_ms = 20;
-    const int calls = calls_ > 0 ? calls_ : static_cast<int>(batch_ms / batch(1)) + 1;
-    std::array<double, 5> times{};
+    const bool slow = first > 10 * batch_ms;
+    const int calls = calls_ > 0 ? calls_ : slow ? 1 : static_cast<int>(batch_ms / batch(1)) + 1;
+    std::vector<double> times(slow ? 3 : 5);
     for (double& ms : times) ms = batch(calls);
     std::sort(times.begin(), times.end());
-    return {times[2], first, context.memory().peak(), halo};
+    return {times[times.size() / 2], first, context.memory().peak(), halo};
   }
 
  private:
-  static naive::Table thermalised(const stapler::Lattice<Backend>& lattice, int sweeps) {
-    auto gauge = stapler::cold_start<double>(lattice);
-    stapler::Heatbath heatbath({6.0});
-    for (int i = 0; i < sweeps; ++i) heatbath.sweep(gauge);
-    return naive::table_of(gauge);
-  }
-
   stapler::Lattice<Backend> lattice_;
   naive::Table links_;
   int calls_;
+};
+
+template <class Backend>
+struct Case {
+  std::string name;
+  Outcome (*run)(const Harness<Backend>&);
+  bool needs_even_extents = false;
 };
 
 /// Bytes read plus bytes written in a large copy, in GB/s.

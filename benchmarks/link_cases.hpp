@@ -208,13 +208,6 @@ Outcome heatbath(const Harness<Backend>& h) {
 }
 
 template <class Backend>
-struct Case {
-  std::string name;
-  Outcome (*run)(const Harness<Backend>&);
-  bool needs_even_extents = false;
-};
-
-template <class Backend>
 std::vector<Case<Backend>> link_cases() {
   using Pinned = stapler::PinnedVector<Backend, double>;
   using Pageable = std::vector<double>;

@@ -146,9 +146,7 @@ driver::Record run(const stapler::Context<Backend>& context, const Job& job) {
 
 /// Refuses flags that would be ignored, and outputs that cannot be written, before any work.
 void check(const driver::Program& program, const Job& job) {
-  const auto refuse_if = [](bool wrong, const char* cause) {
-    if (wrong) throw stapler::InvalidArgument(cause);
-  };
+  using driver::refuse_if;
   refuse_if(program.given("--coeff") && job.given.size() != 6, "--coeff needs six numbers");
   refuse_if(program.given("--coeff") && program.given("--action"),
             "give --action or --coeff, not both");

@@ -153,20 +153,24 @@ Table::Table(Site lattice_extents, const Links& links) : Table(lattice_extents) 
   }
 }
 
-Matrix Table::operator()(Site x, int mu) const {
+std::size_t index_of(Site x, const Site& extents) {
   std::size_t index = 0;
   for (int d = 3; d >= 0; --d) {
     while (x[d] < 0) x[d] += extents[d];
     while (x[d] >= extents[d]) x[d] -= extents[d];
     index = index * extents[d] + x[d];
   }
-  const double* link = &reals[18 * (4 * index + mu)];
+  return index;
+}
+
+Matrix Table::operator()(Site x, int mu) const {
+  const double* link = &reals[18 * (4 * index_of(x, extents) + mu)];
   Matrix m{};
   for (std::size_t k = 0; k < 9; ++k) m[k / 3][k % 3] = {link[2 * k], link[2 * k + 1]};
   return m;
 }
 
-Site Table::site(std::size_t index) const {
+Site site_at(std::size_t index, const Site& extents) {
   Site x{};
   for (int d = 0; d < 4; ++d) {
     x[d] = static_cast<int>(index % extents[d]);

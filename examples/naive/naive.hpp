@@ -38,6 +38,10 @@ Coefficients fat7();
 Coefficients asqtad(double u0);
 Coefficients hisq_second_level(double epsilon);
 
+/// Between sites and their places in natural order.
+std::size_t index_of(Site x, const Site& extents);
+Site site_at(std::size_t index, const Site& extents);
+
 /// All links of a lattice, in natural order.
 struct Table {
   Site extents;
@@ -48,7 +52,7 @@ struct Table {
   Table(Site lattice_extents, const Links& links);
 
   Matrix operator()(Site x, int mu) const;
-  Site site(std::size_t index) const;
+  Site site(std::size_t index) const { return site_at(index, extents); }
   std::size_t volume() const { return reals.size() / 72; }
 };
 

@@ -82,12 +82,17 @@ class StorageChoice {
   int reals_ = 18;
 };
 
+/// Whether --prec-halo is about links, or is declared by the program itself.
+enum class Halos : std::uint8_t { of_links, own_option };
+
 /// --gridsize, --partition and --prec-halo
-inline void add_grid_options(Program& program, stapler::Decomposition& decomposition) {
+inline void add_grid_options(Program& program, stapler::Decomposition& decomposition,
+                             Halos halos = Halos::of_links) {
   using stapler::HaloPrecision;
   program.option("--gridsize", decomposition.grid, "The grid of MPI ranks; chosen if absent");
   program.option("--partition", decomposition.partition,
                  "Send halos in these directions (bit 0 is x) even on one rank");
+  if (halos == Halos::own_option) return;
   program.choice("--prec-halo", decomposition.precision,
                  {{"double", HaloPrecision::as_field}, {"single", HaloPrecision::single}},
                  "The highest precision in which links travel");
@@ -104,14 +109,15 @@ inline void add_method_option(Program& program, stapler::Decomposition& decompos
 }
 
 /// --dim, --bad-checksum, and the grid options
-inline void add_read_options(Program& program, stapler::ReadOptions& options) {
+inline void add_read_options(Program& program, stapler::ReadOptions& options,
+                             Halos halos = Halos::of_links) {
   program.option("--dim", options.extents,
                  "The extents; for a file, needed only if it states none");
   program.choice(
       "--bad-checksum", options.on_bad_checksum,
       {{"refuse", stapler::OnBadChecksum::refuse}, {"proceed", stapler::OnBadChecksum::proceed}},
       "What to do with a file whose checksum is wrong");
-  add_grid_options(program, options.decomposition);
+  add_grid_options(program, options.decomposition, halos);
 }
 
 /// The field that a driver starts from: the file's, or make(lattice) on --dim or 8^4 if `path` is

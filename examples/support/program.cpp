@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <filesystem>
 #include <iomanip>
@@ -53,13 +54,13 @@ std::string to_text(const Value& value, int digits) {
 }
 
 /// The columns are those of the longest row; the others may end early.
-void print_table(const std::vector<Record>& rows) {
+void print_table(const std::vector<Record>& rows, int digits) {
   std::vector<std::vector<std::string>> lines(1);
   for (const Record& row : rows) {
     lines.emplace_back();
     for (const auto& [key, value] : row) {
       if (lines.back().size() == lines[0].size()) lines[0].push_back(key);
-      lines.back().push_back(to_text(value, 4));
+      lines.back().push_back(to_text(value, digits));
     }
   }
   std::vector<std::size_t> widths(lines[0].size());
@@ -195,10 +196,29 @@ void Program::print(const Record& record, const std::vector<Record>& rows) const
   }
   for (const auto& [key, value] : record) {
     const bool rate = key == "seconds" || key.find("_gbs") != std::string::npos ||
-                      key == "gflops" || key == "error";
+                      key == "gflops" || key == "error" || key == "residual";
     std::cout << std::left << std::setw(16) << key << to_text(value, rate ? 4 : 15) << '\n';
   }
-  if (!rows.empty()) print_table(rows);
+  if (!rows.empty()) print_table(rows, 4);
+}
+
+void Program::print_series(
+    Record record, const std::string& index,
+    const std::vector<std::pair<std::string, std::vector<double>>>& series) const {
+  if (state_->json) record.insert(record.end(), series.begin(), series.end());
+  print(record);
+  if (state_->json) return;
+  std::vector<Record> rows(series.front().second.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i].emplace_back(index, static_cast<std::int64_t>(i));
+    for (const auto& [key, values] : series)
+      rows[i].emplace_back(key, std::isnan(values[i]) ? Value(std::string("-")) : Value(values[i]));
+  }
+  print_table(rows, 12);
+}
+
+void refuse_if(bool wrong, const char* cause) {
+  if (wrong) throw stapler::InvalidArgument(cause);
 }
 
 void show_progress(const std::string& text) {

@@ -63,6 +63,10 @@ class Program {
   /// Prints the results as a table or, with --json, as one object. `rows` go under "results".
   void print(const Record& record, const std::vector<Record>& rows = {}) const;
 
+  /// The same for series over 0, 1, 2...: as arrays, or as columns beside one named `index`.
+  void print_series(Record record, const std::string& index,
+                    const std::vector<std::pair<std::string, std::vector<double>>>& series) const;
+
  private:
   void choose(const std::string& name, const std::vector<std::string>& words,
               const std::string& initial, const std::string& help,
@@ -83,6 +87,9 @@ class Stopwatch {
 
 /// Replaces the line of progress on stderr, if that is a terminal. Empty text clears it.
 void show_progress(const std::string& text);
+
+/// Throws an InvalidArgument.
+void refuse_if(bool wrong, const char* cause);
 
 /// Throws if two of the paths name the same file. Empty ones are passed over.
 void require_different_files(const std::vector<std::string>& paths);

@@ -3,10 +3,14 @@
 
 #include "stapler/backend/cpu.hpp"
 #include "stapler/comm/world.hpp"
+#include "stapler/dirac/staggered_solver.hpp"
+#include "stapler/field/vector_array.hpp"
 #include "stapler/gauge/heatbath.hpp"
 #include "stapler/gauge/read.hpp"
 #include "stapler/gauge/start.hpp"
 #include "stapler/gauge/write.hpp"
+#include "stapler/measure/correlators.hpp"
+#include "stapler/measure/sources.hpp"
 #include "stapler/smear/array_links.hpp"
 #ifdef __CUDACC__
 #include "stapler/backend/cuda_sum.cuh"

@@ -1,50 +1,15 @@
 // Runs on any number of ranks. Each rank also computes the whole lattice by itself, to compare.
-// Every assertion is a CHECK, since a rank that left a test early would hang the others.
 #include <sys/resource.h>
 
 #include <csignal>
 
-#include "support/fixture.hpp"
+#include "support/ranks.hpp"
 
 using namespace stapler;
 using test::check_error;
 using test::same_bits;
 
-bool backend_available() { return test::Backend::available(); }
-
 namespace ranks_test {
-
-const Context<test::Backend>& shared() {
-  static const auto* const context = new Context<test::Backend>(World().ranks());
-  return *context;
-}
-
-int rank() { return shared().ranks().rank(); }
-int size() { return shared().ranks().size(); }
-bool last_rank() { return rank() == size() - 1; }
-
-Lattice<test::Backend> split(const Extents& extents, const Decomposition& decomposition = {}) {
-  return {shared(), extents, decomposition};
-}
-
-/// Every grid of these ranks on which the lattice can be cut.
-std::vector<Extents> grids(const Extents& extents) {
-  std::vector<Extents> all;
-  for (int i = 0; i < 256; ++i) {
-    const Extents grid = natural_coordinates(i, {4, 4, 4, 4}) + Extents{1, 1, 1, 1};
-    if (!detail::grid_fault(extents, grid, size(), {})) all.push_back(grid);
-  }
-  CHECK_FALSE(all.empty());
-  return all;
-}
-
-/// All 16 partition masks, and then every grid.
-std::vector<Decomposition> decompositions(const Extents& extents) {
-  std::vector<Decomposition> all(16);
-  for (int mask = 0; mask < 16; ++mask) all[mask].partition = mask;
-  for (const Extents& grid : grids(extents)) all.push_back({grid});
-  return all;
-}
 
 template <class A, class B>
 double difference(const A& a, const B& b) {
@@ -67,7 +32,7 @@ struct SharedScratch {
 
 /// Copies the link that is `step` away.
 template <int Depth, Corners Diagonal>
-struct Shift {
+struct Displace {
   template <class Out, class In>
   struct Kernel {
     static constexpr Reach reach{Depth, Diagonal};
@@ -101,7 +66,7 @@ struct TraceAhead {
 
 using namespace ranks_test;
 
-TEST_CASE("both methods give one rank's links, for every mask and grid") {
+TEST_CASE("both methods give one rank's links, for every mask and grid", "[ranks]") {
   const Extents extents = GENERATE(Extents{4, 2, 6, 8}, Extents{6, 10, 3, 4});
   const auto alone = warm_start(test::lattice(extents), {1});
   const auto hisq = hisq_links(alone, NaikEpsilon{-0.16875});
@@ -122,7 +87,7 @@ TEST_CASE("both methods give one rank's links, for every mask and grid") {
   }
 }
 
-TEMPLATE_LIST_TEST_CASE("every policy crosses ranks", "", test::Policies) {
+TEMPLATE_LIST_TEST_CASE("every policy crosses ranks", "[ranks]", test::Policies) {
   const auto u = test::warm_table({4, 3, 6, 4});
   for (const HaloMethod method : {HaloMethod::standard, HaloMethod::extended}) {
     const auto links =
@@ -134,7 +99,7 @@ TEMPLATE_LIST_TEST_CASE("every policy crosses ranks", "", test::Policies) {
   }
 }
 
-TEST_CASE("windows and zero coefficients work with ghosts") {
+TEST_CASE("windows and zero coefficients work with ghosts", "[ranks]") {
   const Extents extents{4, 2, 20, 18};
   std::uint64_t seed = 0;
   for (const int mask : {4, 8, 13, 15}) {
@@ -157,7 +122,7 @@ TEST_CASE("windows and zero coefficients work with ghosts") {
   }
 }
 
-TEST_CASE("halos are compressed, may be single, and reuse their buffers") {
+TEST_CASE("halos are compressed, may be single, and reuse their buffers", "[ranks]") {
   const auto sent = [](const Decomposition& decomposition, double bound) {
     const Lattice lattice(Context<test::Backend>(), {4, 4, 4, 8}, decomposition);
     const auto gauge = warm_start(lattice, {1});
@@ -187,7 +152,7 @@ TEST_CASE("halos are compressed, may be single, and reuse their buffers") {
                    hisq_links(warm_start(test::lattice({4, 4, 4, 8}), {1})).fat) < 1e-6);
 }
 
-TEST_CASE("random fields and the heatbath do not depend on the grid") {
+TEST_CASE("random fields and the heatbath do not depend on the grid", "[ranks]") {
   const Extents extents = GENERATE(Extents{4, 2, 6, 4}, Extents{3, 10, 2, 6});
   const auto evolved = [](const auto& lattice) {
     auto gauge = hot_start(lattice, {5});
@@ -203,11 +168,9 @@ TEST_CASE("random fields and the heatbath do not depend on the grid") {
   }
 }
 
-TEST_CASE("a kernel gets the halo that it declares, and cannot read any other") {
+TEST_CASE("a kernel gets the halo that it declares, and cannot read any other", "[ranks]") {
   const Extents extents{6, 3, 6, 6};
-  Decomposition deep{{}, 15};
-  deep.border = 3;
-  const auto lattice = split(extents, deep);
+  const auto lattice = split(extents, {{}, 15});
   auto gauge = hot_start(lattice, {1});
   GeneralField<test::Backend> out(lattice);
   const auto moved = [&](const Coordinates& step) {
@@ -216,11 +179,11 @@ TEST_CASE("a kernel gets the halo that it declares, and cannot read any other") 
     });
   };
   const auto far = [&](const Coordinates& step) {
-    for_each_link<Shift<3, Corners::yes>::Kernel>(writes(out), reads(gauge), step);
+    for_each_link<Displace<3, Corners::yes>::Kernel>(writes(out), reads(gauge), step);
     return moved(step);
   };
   const auto near = [&](const Coordinates& step) {
-    for_each_link<Shift<1, Corners::no>::Kernel>(writes(out), reads(gauge), step);
+    for_each_link<Displace<1, Corners::no>::Kernel>(writes(out), reads(gauge), step);
     return moved(step);
   };
   CHECK(far({3, -3, 2, -1}) < 1e-15);
@@ -236,16 +199,25 @@ TEST_CASE("a kernel gets the halo that it declares, and cannot read any other") 
   CHECK(std::fabs(sum_over_links<TraceAhead>(reads(gauge)) -
                   sum_over_links<TraceAhead>(reads(alone))) < 1e-11);
   check_error<InvalidArgument>("aliases", [&] {
-    for_each_link<Shift<1, Corners::no>::Kernel>(writes(out), reads(out), Coordinates{});
+    for_each_link<Displace<1, Corners::no>::Kernel>(writes(out), reads(out), Coordinates{});
   });
-  gauge = hot_start(split(extents, {{}, 15}), {1});
+  check_error<InvalidArgument>("raise Decomposition::border", [&] {
+    for_each_link<Displace<4, Corners::no>::Kernel>(writes(out), reads(gauge), Coordinates{});
+  });
+  Decomposition deep{{}, 15};
+  deep.border = 4;
+  gauge = hot_start(split(extents, deep), {1});
   check_error<InvalidArgument>("borders differ", [&] { near({}); });
   out = GeneralField<test::Backend>(gauge.lattice());
-  check_error<InvalidArgument>("raise Decomposition::border, with which the grid",
-                               [&] { far({}); });
+  for_each_link<Displace<4, Corners::no>::Kernel>(writes(out), reads(gauge),
+                                                  Coordinates{0, -4, 0, 0});
+  CHECK(moved({0, -4, 0, 0}) < 1e-15);
+  check_error<InvalidArgument>("needs local extents of 4, not 3; the grid", [&] {
+    for_each_link<Displace<4, Corners::yes>::Kernel>(writes(out), reads(gauge), Coordinates{});
+  });
 }
 
-TEST_CASE("local and extended host arrays with phases give one rank's links") {
+TEST_CASE("local and extended host arrays with phases give one rank's links", "[ranks]") {
   const Extents extents{4, 2, 4, 8};
   auto alone = warm_start(test::lattice(extents), {1});
   const auto phased = test::with_milc_signs(naive::table_of(alone));
@@ -289,7 +261,7 @@ TEST_CASE("local and extended host arrays with phases give one rank's links") {
   }
 }
 
-TEST_CASE("files are the same from any grid, and read back on any") {
+TEST_CASE("files are the same from any grid, and read back on any", "[ranks]") {
   const SharedScratch scratch;
   const auto round_trip = [&](const Extents& extents, const Extents& grid,
                               const WriteOptions& options) {
@@ -312,7 +284,7 @@ TEST_CASE("files are the same from any grid, and read back on any") {
   round_trip({20, 18, 14, 28}, grids({20, 18, 14, 28}).front(), {});  // several chunks on each rank
 }
 
-TEST_CASE("a failure on one rank is an error on all, and the next call works") {
+TEST_CASE("a failure on one rank is an error on all, and the next call works", "[ranks]") {
   const Extents extents{4, 4, 4, 8};
   const auto lattice = split(extents);
   const auto gauge = warm_start(lattice, {1});
@@ -355,7 +327,7 @@ TEST_CASE("a failure on one rank is an error on all, and the next call works") {
   CHECK(std::fabs(link_norm2(gauge) - 1) < 1e-15);
 }
 
-TEST_CASE("a bad file, or a full disk, is an error on all") {
+TEST_CASE("a bad file, or a full disk, is an error on all", "[ranks]") {
   const SharedScratch scratch;
   const auto gauge = warm_start(split({4, 4, 4, 8}), {1});
   write_gauge(scratch / "file", gauge, {FileFormat::milc});

@@ -125,7 +125,37 @@ TEST_CASE("the drivers give the same results under mpirun") {
 }
 #endif
 
+TEST_CASE("pion gives one correlator in every precision, and draws it") {
+  const test::Scratch scratch;
+  run_json("generate --dim 4 4 2 8 --beta 5.9 --sweeps 2 --out '" + scratch / "a<b&c'");
+  const std::string pion = "pion --mass 0.1 --source 1 0 0 5 --gauge '" + scratch / "a<b&c'";
+  const json first = run_json(pion + " --plot " + scratch / "plot.svg");
+  CHECK(first["effective_mass"].size() == 8);
+  CHECK(first["residual"].get<double>() <= 1e-10);
+  CHECK(first["correlator"][0] > first["correlator"][3]);
+  const std::string plot = test::load(scratch / "plot.svg");
+  CHECK(plot.find("a&#60;b&#38;c") != std::string::npos);
+  CHECK(plot.find("<circle") != std::string::npos);
+  for (const char* flags :
+       {" --prec half", " --prec-sloppy double --recon 18", " --partition 15 --prec-halo half"}) {
+    const json other = run_json(pion + flags);
+    for (int t = 0; t < 8; ++t)
+      CHECK(difference(other["correlator"][t], first["correlator"][t]) < 1e-9);
+  }
+  CHECK(run(pion + " --action staggered").out.find("effective_mass") != std::string::npos);
+  check_fails(pion + " --max-iterations 3", "max_iterations was reached");
+  check_fails("pion --dim 4 4 4 4 --source 0 4 0 0", "outside the 4x4x4x4 lattice");
+  check_fails("pion --dim 4 4 3 4", "need even extents");
+  check_fails("pion --dim 4 4 4 4 --mass 0", "mass is zero");
+  check_fails("pion --u0 0.9", "--u0");
+  check_fails("pion --plot " + scratch / "no/folder", "cannot write");
+}
+
 TEST_CASE("bench checks its cases") {
+  CHECK(run_json(
+            "bench --dim 4 2 4 2 --niter 1 --sweeps 2 --case hisq_dslash cg multishift propagator")
+            ["results"]
+                .size() == 14);
   const json report =
       run_json("bench --dim 4 2 4 6 --niter 1 --sweeps 2 --case fat. hisq.double heatbath");
   CHECK(report["copy_gbs"] > 0);
@@ -194,5 +224,28 @@ TEST_CASE("fat_links agrees with MILC", "[reference]") {
                  known.value("naik_epsilon", json(0)).dump());
     for (const char* key : {"fat_norm2", "long_norm2", "fat_plaquette"})
       CHECK(difference(links[key], known[key]) < 1e-13);
+  }
+}
+
+TEST_CASE("pion agrees with MILC on 1, 2 and 4 ranks", "[reference]") {
+  const auto data = test::reference_data();
+  if (!data) return;
+  const json milc = json::parse(test::load(*data / "milc_staggered.json"));
+  const int ranks = GENERATE(1, 2, 4);
+#ifndef STAPLER_USE_MPI
+  if (ranks > 1) return;
+#endif
+  for (const auto& known : milc["pion"]) {
+    const std::string command = "pion --gauge " + (*data / "gauge/lat.sample.").string() +
+                                known["lattice"].get<std::string>() + " --action " +
+                                known["action"].dump() + " --mass " + known["mass"].dump() +
+                                " --u0 " + known.value("u0", json(1)).dump() + " --naik-epsilon " +
+                                known.value("naik_epsilon", json(0)).dump();
+    const json pion = run_json(
+        command, ranks == 1 ? "" : "OMP_NUM_THREADS=1 " STAPLER_MPIRUN " " + std::to_string(ranks));
+    INFO(command << " on " << ranks << " rank(s)");
+    REQUIRE(pion["correlator"].size() == known["C"].size());
+    for (std::size_t t = 0; t < known["C"].size(); ++t)
+      CHECK(difference(pion["correlator"][t], known["C"][t]) < 1e-9 * known["C"][t].get<double>());
   }
 }

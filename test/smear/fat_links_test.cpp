@@ -5,20 +5,12 @@
 using namespace stapler;
 using test::check_error;
 using test::error_of;
+using test::transformed;
 
 namespace {
 
 PathCoefficients from_naive(const naive::Coefficients& c) {
   return {c[0], c[1], c[2], c[3], c[4], c[5]};
-}
-
-/// g(x) U g(x + hops mu)†, with g taken from the x links of another field.
-naive::Table transformed(const naive::Table& u, const naive::Table& g, int hops = 1) {
-  return {u.extents, [&](naive::Site x, int mu) {
-            naive::Site end = x;
-            end[mu] += hops;
-            return g(x, 0) * u(x, mu) * naive::adjoint(g(end, 0));
-          }};
 }
 
 }  // namespace

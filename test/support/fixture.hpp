@@ -83,6 +83,16 @@ inline naive::Table with_milc_signs(const naive::Table& bare, int hops = 1) {
           }};
 }
 
+/// g(x) U g(x + hops mu)†, with g taken from the x links of another field.
+inline naive::Table transformed(const naive::Table& u, const naive::Table& g, int hops = 1) {
+  return {u.extents, [&](naive::Site x, int mu) {
+            naive::Site end = x;
+            end[mu] += hops;
+            using naive::operator*;
+            return g(x, 0) * u(x, mu) * naive::adjoint(g(end, 0));
+          }};
+}
+
 /// The reals of a table in MILC order.
 template <class T = double>
 std::vector<T> milc_array(const naive::Table& table) {

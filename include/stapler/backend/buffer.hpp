@@ -47,6 +47,10 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(detail::Allocation<Backend> data) : data_(std::move(data)) {}
 
+  STAPLER_OUTLINE Buffer(Buffer&&) noexcept = default;
+  STAPLER_OUTLINE Buffer& operator=(Buffer&&) noexcept = default;
+  STAPLER_OUTLINE ~Buffer() = default;
+
   T* data() const { return static_cast<T*>(data_.get()); }
 
  private:

@@ -1,5 +1,5 @@
-// What the two back ends share. A back end offers streams, memory, and two ways to run a body,
-// which is a trivially copyable functor of (block, thread): `launch` and `sum`.
+// What the two back ends share. A back end offers streams, memory, and three ways to run a body,
+// which is a trivially copyable functor of (block, thread): `launch`, `sum_blocks` and `sum`.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,9 @@
 #include <limits>
 #include <optional>
 #include <string>
+#include <type_traits>
 
+#include "stapler/core/array.hpp"
 #include "stapler/core/bits.hpp"
 #include "stapler/core/error.hpp"
 
@@ -83,6 +85,18 @@ STAPLER_HD void store_streaming(T* at, const T& value) {
   *at = value;
 }
 
+/// A load of data that will not be needed again soon.
+template <class T>
+STAPLER_HD T load_streaming(const T* at) {
+#ifdef __CUDA_ARCH__
+  using Word =
+      std::conditional_t<sizeof(T) == 16, ::int4, std::conditional_t<sizeof(T) == 8, ::int2, int>>;
+  return detail::bit_cast<T>(__ldcs(reinterpret_cast<const Word*>(at)));
+#else
+  return *at;
+#endif
+}
+
 /// A value that all threads of a warp share. Knowing that, the compiler keeps what follows from it
 /// in the warp's own registers. Every thread of the warp must call it.
 STAPLER_HD int same_in_warp(int value) {
@@ -91,6 +105,56 @@ STAPLER_HD int same_in_warp(int value) {
 #endif
   return value;
 }
+
+/// Calls add(i) for i from 0 to Terms - 1, each of which adds to `sum`, an aggregate of floats. If
+/// there are as many `Sharers`, which are the threads of a warp that lie 32 / Sharers apart, each
+/// takes one term. The result says whether this is the thread that is to use the sum.
+template <int Sharers, int Terms, class Sum, class Add>
+STAPLER_HD bool share_sum([[maybe_unused]] Sum& sum, Add add) {
+#ifdef __CUDA_ARCH__
+  if constexpr (Sharers == Terms) {
+    const int term = static_cast<int>(threadIdx.x) % 32 / (32 / Sharers);
+    add(term);
+    auto reals = detail::bit_cast<Array<float, sizeof(Sum) / sizeof(float)>>(sum);
+    STAPLER_UNROLL
+    for (int apart = 32 / Sharers; apart < 32; apart *= 2) {
+      STAPLER_UNROLL
+      for (float& real : reals.items) real += __shfl_xor_sync(~0U, real, apart);
+    }
+    sum = detail::bit_cast<Sum>(reals);
+    return term == 0;
+  } else
+#endif
+  {
+    STAPLER_NO_UNROLL
+    for (int i = 0; i < Terms; ++i) add(i);
+    return true;
+  }
+}
+
+namespace detail {
+
+/// The body for sum_blocks that stores each block's sum.
+template <class Body, class Value>
+struct KeepSums {
+  Body body;
+  Value* block_sums;
+
+  STAPLER_HD Value operator()(int block, int thread) const { return body(block, thread); }
+  STAPLER_HD static bool sums() { return true; }
+  STAPLER_HD void finish(int block, const Value& sum) const { block_sums[block] = sum; }
+};
+
+/// A thread's share of the sum of an array.
+template <int Threads, class Value>
+STAPLER_HD Value strided_sum(const Value* values, int count, int thread) {
+  Value sum{};
+  STAPLER_UNROLL_BY(8)
+  for (int i = thread; i < count; i += Threads) sum = sum + values[i];
+  return sum;
+}
+
+}  // namespace detail
 
 /// Integer atomics commute, so kernels that use them still give the same bits on every run.
 using Counter = unsigned long long;
@@ -105,7 +169,7 @@ STAPLER_HD void atomic_increment(Counter& counter) {
 
 STAPLER_HD void atomic_max(Counter& counter, Counter value) {
 #ifdef __CUDA_ARCH__
-  atomicMax(&counter, value);
+  if (value > counter) atomicMax(&counter, value);
 #else
   Counter seen = __atomic_load_n(&counter, __ATOMIC_RELAXED);
   while (seen < value && !__atomic_compare_exchange_n(&counter, &seen, value, true,

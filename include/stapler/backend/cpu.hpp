@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <functional>
 #include <new>
 #include <string>
 #include <vector>
@@ -57,14 +58,26 @@ class Cpu {
     }
   }
 
+  /// Sums body(block, thread) within each block, and calls body.finish(block, sum) if body.sums().
+  template <int Threads, int Resident, class Body>
+  static void sum_blocks(Stream& stream, int blocks, const Body& body) {
+    launch<1, 1>(stream, blocks, 1, [&](int block, int /*thread*/) {
+      decltype(body(0, 0)) total{};
+      for (int thread = 0; thread < Threads; ++thread) total = total + body(block, thread);
+      if (body.sums()) body.finish(block, total);
+    });
+  }
+
+  /// A function that queues the same kernels as work() does.
+  static std::function<void()> record(const std::function<void()>& work) { return work; }
+
   /// The sum of body(block, thread), in an order that does not depend on the number of cores.
   template <int Threads, int Resident, class Body>
   auto sum(int blocks, const Body& body) {
     using Value = decltype(body(0, 0));
     std::vector<Value> partial(blocks);
-    launch<Threads, Resident>(stream_, blocks, Threads, [&](int block, int thread) {
-      partial[block] = partial[block] + body(block, thread);
-    });
+    sum_blocks<Threads, Resident>(stream_, blocks,
+                                  detail::KeepSums<Body, Value>{body, partial.data()});
     // Pairwise, so that the rounding error grows only with the logarithm of the volume.
     for (int step = 1; step < blocks; step *= 2) {
       for (int i = 0; i + step < blocks; i += 2 * step) partial[i] = partial[i] + partial[i + step];

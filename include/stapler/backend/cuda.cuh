@@ -97,8 +97,20 @@ class Cuda {
                                                                         body);
   }
 
+  /// A function that queues the same kernels as work() does, at a fraction of the host's time. The
+  /// work may only launch kernels on the main stream.
+  STAPLER_OUTLINE std::function<void()> record(const std::function<void()>& work) {
+    return [this, graph = stream_.capture(work)] {
+      detail::check(cudaGraphLaunch(graph.get(), stream_.get()), "launch a graph");
+    };
+  }
+
+  /// Sums body(block, thread) within each block, and calls body.finish(block, sum) if body.sums().
+  /// This and `sum` are defined in cuda_sum.cuh.
+  template <int Threads, int Resident, class Body>
+  static void sum_blocks(Stream& stream, int blocks, const Body& body);
+
   /// The sum of body(block, thread), in a fixed order.
-  /// It is defined in cuda_sum.cuh.
   template <int Threads, int Resident, class Body>
   auto sum(int blocks, const Body& body);
 

@@ -3,8 +3,10 @@
 
 #include <cuda_runtime.h>
 
+#include <functional>
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 #include "stapler/core/error.hpp"
 
@@ -67,6 +69,33 @@ class CudaStream {
   }
 
   void synchronize() const { check(cudaStreamSynchronize(get()), "finish its work"); }
+
+  /// The graph of what work() queues here. A non-blocking stream stands in meanwhile, since any use
+  /// of the default stream by another thread would spoil the capture of a blocking one.
+  STAPLER_COLD std::shared_ptr<CUgraphExec_st> capture(const std::function<void()>& work) {
+    cudaStream_t stand_in = nullptr;
+    cudaSetDevice(device_);
+    check(cudaStreamCreateWithFlags(&stand_in, cudaStreamNonBlocking), "create a stream");
+    auto own = std::exchange(stream_, decltype(stream_)(stand_in));
+    cudaGraph_t graph = nullptr;
+    const auto end = [&] {
+      const cudaError_t status = cudaStreamEndCapture(stand_in, &graph);
+      stream_ = std::move(own);
+      return status;
+    };
+    try {
+      check(cudaStreamBeginCapture(stand_in, cudaStreamCaptureModeRelaxed), "begin a graph");
+      work();
+    } catch (...) {
+      if (end() == cudaSuccess) cudaGraphDestroy(graph);
+      throw;
+    }
+    check(end(), "capture a graph");
+    const CudaOwner<cudaGraph_t, cudaGraphDestroy> captured(graph);
+    cudaGraphExec_t executable = nullptr;
+    check(cudaGraphInstantiate(&executable, graph), "instantiate a graph");
+    return {executable, cudaGraphExecDestroy};
+  }
 
   /// As synchronize, for destructors.
   void drain() const noexcept { cudaStreamSynchronize(get()); }

@@ -9,15 +9,17 @@
 namespace stapler {
 namespace detail {
 
-template <int Threads, int Resident, class Body, class Value>
-__global__ void __launch_bounds__(Threads, Resident)
-    sum_body(const __grid_constant__ Body body, Value* block_sums) {
+template <int Threads, int Resident, class Body>
+__global__ void __launch_bounds__(Threads, Resident) sum_body(const __grid_constant__ Body body) {
+  using Value = decltype(body(0, 0));
   using Reduce = cub::BlockReduce<Value, Threads>;
   __shared__ typename Reduce::TempStorage shared;
   await_previous_kernel();
-  const Value mine = body(static_cast<int>(blockIdx.x), static_cast<int>(threadIdx.x));
+  const auto block = static_cast<int>(blockIdx.x);
+  const Value mine = body(block, static_cast<int>(threadIdx.x));
+  if (!body.sums()) return;
   const Value sum = Reduce(shared).Sum(mine);
-  if (threadIdx.x == 0) block_sums[blockIdx.x] = sum;
+  if (threadIdx.x == 0) body.finish(block, sum);
 }
 
 /// The body that gathers the blocks' sums into one block.
@@ -27,15 +29,17 @@ struct GatherSums {
   const Value* sums;
   int count;
 
-  __device__ Value operator()(int /*block*/, int thread) const {
-    Value sum{};
-#pragma unroll 8
-    for (int i = thread; i < count; i += threads) sum = sum + sums[i];
-    return sum;
+  STAPLER_HD Value operator()(int /*block*/, int thread) const {
+    return strided_sum<threads>(sums, count, thread);
   }
 };
 
 }  // namespace detail
+
+template <int Threads, int Resident, class Body>
+void Cuda::sum_blocks(Stream& stream, int blocks, const Body& body) {
+  detail::launch_kernel<detail::sum_body<Threads, Resident, Body>>(stream, blocks, Threads, body);
+}
 
 template <int Threads, int Resident, class Body>
 auto Cuda::sum(int blocks, const Body& body) {
@@ -50,10 +54,9 @@ auto Cuda::sum(int blocks, const Body& body) {
       static_cast<Value*>(allocate(bytes, Source::pool)), give_back);
   if (!sums) throw memory_.exhausted(bytes, "");
   auto* result = static_cast<Value*>(result_.get());
-  detail::launch_kernel<detail::sum_body<Threads, Resident, Body, Value>>(stream_, blocks, Threads,
-                                                                          body, sums.get());
-  detail::launch_kernel<detail::sum_body<Gather::threads, 1, Gather, Value>>(
-      stream_, 1, Gather::threads, Gather{sums.get(), blocks}, result);
+  sum_blocks<Threads, Resident>(stream_, blocks, detail::KeepSums<Body, Value>{body, sums.get()});
+  sum_blocks<Gather::threads, 1>(stream_, 1,
+                                 detail::KeepSums<Gather, Value>{{sums.get(), blocks}, result});
   stream_.synchronize();
   return Value(*result);
 }

@@ -44,6 +44,16 @@ class Ranks {
     return total;
   }
 
+  /// Element by element.
+  STAPLER_OUTLINE std::vector<double> sum(std::vector<double> mine) const {
+    if (size() == 1 || mine.empty()) return mine;
+    std::vector<double> all(mine.size() * size());
+    communicator().all_gather(mine.data(), all.data(), mine.size() * sizeof(double));
+    std::fill(mine.begin(), mine.end(), 0);
+    for (std::size_t i = 0; i < all.size(); ++i) mine[i % mine.size()] += all[i];
+    return mine;
+  }
+
   STAPLER_COLD std::string broadcast(std::string text, int root = 0) const {
     if (size() == 1) return text;
     text.resize(gather(text.size())[root]);

@@ -31,9 +31,12 @@
 #define STAPLER_UNROLL _Pragma("unroll")
 /// Keeps the next loop rolled, so that a long body stays in the instruction cache.
 #define STAPLER_NO_UNROLL _Pragma("unroll 1")
+#define STAPLER_PRAGMA(text) _Pragma(#text)
+#define STAPLER_UNROLL_BY(n) STAPLER_PRAGMA(unroll n)
 #else
 #define STAPLER_DEVICE_INLINE
 #define STAPLER_DEVICE_NOINLINE
 #define STAPLER_UNROLL
 #define STAPLER_NO_UNROLL
+#define STAPLER_UNROLL_BY(n)
 #endif

@@ -25,7 +25,7 @@ class Importer {
 
  public:
   /// Spans count through the own sites and so many layers of ghosts.
-  Importer(Field& field, Signs signs, int ghost_layers = 0)
+  STAPLER_COLD Importer(Field& field, Signs signs, int ghost_layers = 0)
       : lattice_(field.lattice()),
         region_(Region::own(lattice_.geometry(), ghost_layers)),
         refused_(lattice_.context()),

@@ -17,11 +17,7 @@ template <class Field>
 struct Reads {
   const Field& field;
 
-  auto view(Reach reach) const {
-    auto bounded = field.view();
-    bounded.reach = reach;
-    return lean(bounded);
-  }
+  auto view(Reach reach) const { return reading(field.view(), reach); }
 };
 
 template <class Field>
@@ -57,13 +53,18 @@ auto if_field(const Argument& argument) {
 
 template <class Backend>
 void require_reach(const Lattice<Backend>& lattice, Reach reach) {
-  Decomposition deeper = lattice.decomposition();
-  if (!lattice.geometry().partitioned() || reach.depth <= deeper.border) return;
-  const int border = std::exchange(deeper.border, reach.depth);
-  throw InvalidArgument(concat("the kernel reaches ", reach.depth,
-                               " sites, but the lattice's border is ", border,
-                               ": raise Decomposition::border, with which ",
-                               grid_advice(lattice.extents(), lattice.ranks().size(), deeper)));
+  if (!lattice.geometry().partitioned()) return;
+  if (reach.depth > lattice.decomposition().border) {
+    throw InvalidArgument(concat("the kernel reaches ", reach.depth,
+                                 " sites, but the lattice's border is ",
+                                 lattice.decomposition().border, ": raise Decomposition::border"));
+  }
+  const int needed = reach.corners == Corners::yes ? reach.depth : (reach.depth + 1) / 2;
+  if (lattice.geometry().thinnest() >= needed) return;
+  throw InvalidArgument(concat("the kernel's halo needs local extents of ", needed, ", not ",
+                               lattice.geometry().thinnest(), "; ",
+                               grid_advice(lattice.extents(), lattice.ranks().size(),
+                                           {lattice.decomposition().partition, needed})));
 }
 
 /// The fields among a launch's arguments.

@@ -50,7 +50,7 @@ class LinkField {
   using Real = typename Stored::Real;
   using Group = GroupType;
 
-  LinkField(const Lattice<Backend>& lattice, Uninitialized /*tag*/)
+  STAPLER_OUTLINE LinkField(const Lattice<Backend>& lattice, Uninitialized /*tag*/)
       : lattice_(lattice), data_(lattice.context().template allocate<Real>(size())) {
     // All ones is a NaN in either precision, and the last block has the site that stale reads get.
     const std::size_t block = Layout::size(1);
@@ -97,7 +97,7 @@ class LinkField {
 
   std::size_t size() const { return bytes_on(lattice_) / sizeof(Real); }
 
-  Real* data() const {
+  STAPLER_OUTLINE Real* data() const {
     if (!data_.data()) throw InvalidArgument("this field has been moved from");
     return data_.data();
   }

@@ -4,7 +4,6 @@
 #include <type_traits>
 
 #include "stapler/field/storage.hpp"
-#include "stapler/lattice/region.hpp"
 #include "stapler/lattice/site.hpp"
 
 namespace stapler {
@@ -48,17 +47,7 @@ struct Bounded {
   Reach reach{};
 
   STAPLER_HD Matrix<Real> operator()(Site x, int mu) const {
-    int crossed = 0;
-    bool fresh = true;
-    STAPLER_UNROLL
-    for (int nu = 0; nu < 4; ++nu) {
-      const int at = x.local()[nu];
-      const int beyond = at < 0 ? -at : at + 1 - x.geometry().local_extents()[nu];
-      crossed += static_cast<int>(beyond > 0);
-      fresh = fresh && beyond <= reach.depth;
-    }
-    fresh = fresh && (crossed <= 1 || reach.corners == Corners::yes);
-    return unchecked.at(fresh ? x.index() : x.geometry().stored_sites(), mu);
+    return unchecked.at(x.within(reach) ? x.index() : x.geometry().stored_sites(), mu);
   }
 
   template <class T>
@@ -81,6 +70,12 @@ struct Lean {
 template <class View>
 STAPLER_HD Lean<View> lean(const View& view) {
   return {view};
+}
+
+/// The view for a kernel whose halo has been exchanged this far.
+template <class View>
+Lean<Bounded<View>> reading(const Bounded<View>& view, Reach reach) {
+  return {{view.unchecked, reach}};
 }
 
 }  // namespace stapler

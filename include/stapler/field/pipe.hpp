@@ -60,7 +60,7 @@ class Pipe {
   }
 
   /// A slot's pinned memory, once its last copy is over.
-  std::byte* staging(Slot& slot) const {
+  STAPLER_OUTLINE std::byte* staging(Slot& slot) const {
     slot.lane->stream.synchronize();
     if (slot.lane->staging.size() < bytes(staged_sites))
       slot.lane->staging = PinnedVector<Backend, std::byte>(bytes(staged_sites));
@@ -86,7 +86,7 @@ class Pipe {
  private:
   std::size_t bytes(int sites) const { return 72 * sizeof(double) * std::min(sites, volume_); }
 
-  Slot& next() {
+  STAPLER_OUTLINE Slot& next() {
     Slot& slot = slots_[turn_];
     if (!slot.lane) {
       slot.device = context_.template allocate<std::byte>(bytes(direct_sites));

@@ -20,13 +20,18 @@ template <class Links>
 struct SitePlaquettes {
   Links u;
 
-  STAPLER_HD Array<double, 2> operator()(Site x) const {
+  template <class S>
+  STAPLER_HD Array<double, 2> operator()(S x) const {
     Array<double, 2> sums{};
-    STAPLER_UNROLL
-    for (int mu = 0; mu < 3; ++mu) {
-      STAPLER_UNROLL
-      for (int nu = mu + 1; nu < 4; ++nu) {
-        sums[nu == 3 ? 1 : 0] += real_inner(corner(x, mu, nu), corner(x, nu, mu));
+    STAPLER_UNROLL_BY((is_fast<S> ? 6 : 1))
+    for (int plane = 0; plane < 6; ++plane) {
+      const int mu = plane < 3 ? 0 : plane < 5 ? 1 : 2;
+      const int nu = plane < 3 ? plane + 1 : plane < 5 ? plane - 1 : 3;
+      const double loop = real_inner(corner(x, mu, nu), corner(x, nu, mu));
+      if (nu == 3) {
+        sums[1] += loop;
+      } else {
+        sums[0] += loop;
       }
     }
     return sums;

@@ -25,6 +25,11 @@ class Context {
 
   explicit Context(const Ranks& ranks) : Context(ContextOptions{}, ranks) {}
 
+  // A move copies, so that a moved-from field still knows its lattice.
+  STAPLER_OUTLINE Context(const Context&) = default;
+  STAPLER_OUTLINE Context& operator=(const Context&) = default;
+  STAPLER_OUTLINE ~Context() = default;
+
   Backend& backend() const { return *state_->backend; }
   const Ranks& ranks() const { return state_->ranks; }
   std::string device_name() const { return backend().device_name(); }

@@ -25,25 +25,35 @@ struct Decomposition {
   HaloMethod method = HaloMethod::automatic;
   /// In which links travel.
   HaloPrecision precision = HaloPrecision::as_field;
-  /// Layers of ghost sites: the farthest that any kernel may reach. The library's need 2.
-  int border = 2;
+  /// Layers of ghost sites: the farthest that any kernel may reach. Naik terms need 3.
+  int border = 3;
 };
 
 namespace detail {
 
+/// What a grid must allow.
+struct GridNeeds {
+  int partition = 0;
+  /// Where there are halos. Thinner parts could not supply the corners that smearing reads.
+  int local_extent = 2;
+  /// What all local extents must be multiples of.
+  int step = 1;
+};
+
 /// Why a grid does not work, or nothing if it does.
 STAPLER_COLD inline std::optional<std::string> grid_fault(const Extents& extents,
                                                           const Extents& grid, int ranks,
-                                                          const Decomposition& wish) {
+                                                          GridNeeds needs) {
   std::int64_t places = 1;
   for (const int n : grid) places = n < 1 || places > ranks ? 0 : places * n;
   if (places != ranks) return concat("does not match the ", ranks, " rank(s)");
   for (int mu = 0; mu < 4; ++mu) {
-    if (extents[mu] % grid[mu] != 0)
+    if (extents[mu] % (grid[mu] * needs.step) != 0)
       return concat("does not divide the ", to_string(extents), " lattice");
-    if ((grid[mu] > 1 || (wish.partition >> mu & 1) != 0) && extents[mu] / grid[mu] < wish.border) {
+    if ((grid[mu] > 1 || (needs.partition >> mu & 1) != 0) &&
+        extents[mu] / grid[mu] < needs.local_extent) {
       return concat("leaves a local extent of ", extents[mu] / grid[mu], " in ", "xyzt"[mu],
-                    ", and halos need ", wish.border);
+                    ", and halos need ", needs.local_extent);
     }
   }
   return std::nullopt;
@@ -52,7 +62,7 @@ STAPLER_COLD inline std::optional<std::string> grid_fault(const Extents& extents
 /// Even local extents first, then the least surface. Ties go to splitting the later directions,
 /// whose faces are contiguous in memory.
 STAPLER_COLD inline std::optional<Extents> best_grid(const Extents& extents, int ranks,
-                                                     const Decomposition& wish) {
+                                                     GridNeeds needs) {
   const auto cost = [&](const Extents& grid) {
     int odd = 0;
     std::int64_t surface = 0;
@@ -68,7 +78,7 @@ STAPLER_COLD inline std::optional<Extents> best_grid(const Extents& extents, int
       for (int z = 1; ranks / x % y == 0 && z <= ranks / x / y; ++z) {
         if (ranks / x / y % z != 0) continue;
         const Extents grid{x, y, z, ranks / x / y / z};
-        if (!grid_fault(extents, grid, ranks, wish) && (!best || cost(grid) < cost(*best)))
+        if (!grid_fault(extents, grid, ranks, needs) && (!best || cost(grid) < cost(*best)))
           best = grid;
       }
     }
@@ -77,10 +87,9 @@ STAPLER_COLD inline std::optional<Extents> best_grid(const Extents& extents, int
 }
 
 /// Names a grid that works, on fewer ranks if need be.
-STAPLER_COLD inline std::string grid_advice(const Extents& extents, int ranks,
-                                            const Decomposition& wish) {
+STAPLER_COLD inline std::string grid_advice(const Extents& extents, int ranks, GridNeeds needs) {
   for (int fewer = ranks; fewer > 0; --fewer) {
-    if (const auto grid = best_grid(extents, fewer, wish)) {
+    if (const auto grid = best_grid(extents, fewer, needs)) {
       return concat("the grid ", to_string(*grid), " works",
                     fewer == ranks ? "" : concat(" on ", fewer, " rank(s)"));
     }
@@ -93,18 +102,20 @@ STAPLER_COLD inline Placement place(const Extents& extents, int rank, int ranks,
   require_possible(extents);
   if (wish.partition < 0 || wish.partition > 15)
     throw InvalidArgument(concat("the partition mask is ", wish.partition, ", not 0 to 15"));
-  if (wish.border < 2)
-    throw InvalidArgument(concat("the border is ", wish.border, ", and must be at least 2"));
-  const auto grid = wish.grid ? wish.grid : best_grid(extents, ranks, wish);
+  if (wish.border < 3 || wish.border > max_extent)
+    throw InvalidArgument(
+        concat("the border is ", wish.border, ", and must be from 3 to ", max_extent));
+  const GridNeeds needs{wish.partition};
+  const auto grid = wish.grid ? wish.grid : best_grid(extents, ranks, needs);
   if (!grid) {
     throw InvalidArgument(concat("no grid of ", ranks, " rank(s) cuts the ", to_string(extents),
-                                 " lattice into equal parts, at least ", wish.border,
+                                 " lattice into equal parts, at least ", needs.local_extent,
                                  " thick where there are halos; ",
-                                 grid_advice(extents, ranks, wish)));
+                                 grid_advice(extents, ranks, needs)));
   }
-  if (const auto fault = grid_fault(extents, *grid, ranks, wish)) {
+  if (const auto fault = grid_fault(extents, *grid, ranks, needs)) {
     throw InvalidArgument(concat("the rank grid ", to_string(*grid), ' ', *fault, "; ",
-                                 grid_advice(extents, ranks, wish)));
+                                 grid_advice(extents, ranks, needs)));
   }
   Placement placement{*grid, natural_coordinates(rank, *grid)};
   for (int mu = 0; mu < 4; ++mu) {

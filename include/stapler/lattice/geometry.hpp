@@ -116,6 +116,13 @@ class Geometry {
 
   STAPLER_HD int border(int mu) const { return border_[mu]; }
   bool partitioned() const { return border_ != Extents{}; }
+  /// The least local extent of a direction with ghosts.
+  int thinnest() const {
+    int least = max_extent;
+    for (int mu = 0; mu < 4; ++mu)
+      least = border_[mu] > 0 && local_[mu] < least ? local_[mu] : least;
+    return least;
+  }
   /// The local extent where the direction is periodic within the rank, and otherwise 0.
   STAPLER_HD int period(int mu) const { return period_[mu]; }
 

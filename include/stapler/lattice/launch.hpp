@@ -86,11 +86,12 @@ class SiteBody {
  private:
   template <bool InRows>
   STAPLER_HD auto call(int n, [[maybe_unused]] int part) const {
-    const Site x = sweep_.site(span_.first + n);
+    const Site site = sweep_.site(span_.first + n);
+    const std::conditional_t<InRows, FastSite, Site> x{InRows ? site.within_rows() : site};
     if constexpr (Parts == 1) {
-      return functor_(InRows ? x.within_rows() : x);
+      return functor_(x);
     } else {
-      return functor_(InRows ? x.within_rows() : x, part);
+      return functor_(x, part);
     }
   }
 
@@ -162,29 +163,39 @@ const Functor& pointwise(const Functor& functor) {
 template <class Backend>
 using StreamWork = std::function<void(typename Backend::Stream&)>;
 
-/// Runs the core, whose sites are at least `depth` from any ghost, on the main stream. Meanwhile a
-/// stream of higher priority runs before(), the same functor on the boundary, and after().
-template <int Parts, class Shape, class Backend, class Functor>
-void for_each_overlapped(const Lattice<Backend>& lattice, const Functor& functor,
-                         const SiteOrder& order, int depth, const StreamWork<Backend>& before,
-                         const StreamWork<Backend>& after = {}) {
-  if (depth == 0 || !lattice.geometry().partitioned())
-    return for_each<Parts, Shape>(lattice, functor, {order});
+/// Calls run() for the core, whose sites are at least `depth` from any ghost, on the main stream.
+/// Meanwhile a stream of higher priority gets before(), run() for the boundary, and after().
+template <class Backend>
+STAPLER_OUTLINE void overlap(
+    const Lattice<Backend>& lattice, const Extents& depth,
+    const std::function<void(const Region&, typename Backend::Stream&)>& run,
+    const StreamWork<Backend>& before, const StreamWork<Backend>& after = {}) {
   auto& main = lattice.context().backend().stream();
+  if (depth == Extents{} || !lattice.geometry().partitioned())
+    return run(Region::own(lattice.geometry()), main);
   auto& side = lattice.context().lane(0).stream;
   const CoreAndBoundary sites(lattice.geometry(), depth);
   side.wait_for(main);
-  for_each<Parts, Shape>(lattice, functor, {order, sites.core});
+  run(sites.core, main);
   try {
     if (before) before(side);
-    for (const Region& slab : sites.boundary)
-      for_each<Parts, Shape>(lattice, functor, {order, slab, {}, &side});
+    for (const Region& slab : sites.boundary) run(slab, side);
     if (after) after(side);
   } catch (...) {
     side.drain();  // the fields may be about to be freed
     throw;
   }
   main.wait_for(side);
+}
+
+template <int Parts, class Shape, class Backend, class Functor>
+void for_each_overlapped(const Lattice<Backend>& lattice, const Functor& functor,
+                         const SiteOrder& order, int depth, const StreamWork<Backend>& before,
+                         const StreamWork<Backend>& after = {}) {
+  const auto run = [&](const Region& region, auto& stream) {
+    for_each<Parts, Shape>(lattice, functor, {order, region, {}, &stream});
+  };
+  overlap(lattice, {depth, depth, depth, depth}, run, before, after);
 }
 
 }  // namespace detail

@@ -22,7 +22,7 @@ struct Region {
   Extents extents;
 
   /// The rank's own sites, and so many layers of ghosts where it has any.
-  static Region own(const Geometry& geometry, int ghost_layers = 0) {
+  STAPLER_OUTLINE static Region own(const Geometry& geometry, int ghost_layers = 0) {
     Region region{{}, geometry.local_extents()};
     for (int mu = 0; mu < 4; ++mu) {
       if (geometry.border(mu) > 0)
@@ -42,19 +42,19 @@ struct Region {
   int size() const { return static_cast<int>(product(extents)); }
 };
 
-/// A rank's sites, split by whether they are within `depth` of a ghost. Any part may be empty.
+/// A rank's sites, split by whether they are within depth[mu] of a ghost. Any part may be empty.
 struct CoreAndBoundary {
   Region core;
   std::vector<Region> boundary;
 
-  STAPLER_OUTLINE CoreAndBoundary(const Geometry& geometry, int depth)
+  STAPLER_OUTLINE CoreAndBoundary(const Geometry& geometry, const Extents& depth)
       : core(Region::own(geometry)) {
     // x comes last, so that the other slabs keep whole rows.
     for (int mu = 3; mu >= 0; --mu) {
       if (geometry.border(mu) == 0) continue;
       const int extent = core.extents[mu];
-      const int low = std::min(depth, extent);
-      const int high = std::min(depth, extent - low);
+      const int low = std::min(depth[mu], extent);
+      const int high = std::min(depth[mu], extent - low);
       boundary.push_back(core.slices(mu, 0, low));
       boundary.push_back(core.slices(mu, extent - high, high));
       core = core.slices(mu, low, extent - low - high);

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "stapler/lattice/geometry.hpp"
+#include <type_traits>
+
+#include "stapler/lattice/region.hpp"
 
 namespace stapler {
 
@@ -23,7 +25,8 @@ class Site {
   STAPLER_HD int operator[](int mu) const {
     const int x = pick(mu) + geometry_->origin()[mu];
     const int extent = geometry_->extent(mu);
-    return x < 0 ? x + extent : x >= extent ? x - extent : x;
+    const auto wrapped = [&](int y) { return y < 0 ? y + extent : y >= extent ? y - extent : y; };
+    return wrapped(wrapped(x));  // a halo may be deeper than the lattice
   }
 
   STAPLER_HD Coordinates coordinates() const {
@@ -82,6 +85,20 @@ class Site {
     return static_cast<unsigned>(pick(mu)) >= static_cast<unsigned>(geometry_->local_extents()[mu]);
   }
 
+  /// Whether the site is the rank's own, or a ghost that a halo of this reach fills.
+  STAPLER_HD bool within(Reach reach) const {
+    int crossed = 0;
+    bool near = true;
+    STAPLER_UNROLL
+    for (int nu = 0; nu < 4; ++nu) {
+      const int at = local_[nu];
+      const int beyond = at < 0 ? -at : at + 1 - geometry_->local_extents()[nu];
+      crossed += static_cast<int>(beyond > 0);
+      near = near && beyond <= reach.depth;
+    }
+    return near && (crossed <= 1 || reach.corners == Corners::yes);
+  }
+
   /// The fourth corner of the parallelogram with this site and two that it reaches in different
   /// directions. It is cheaper than a hop from either.
   STAPLER_HD Site corner(const Site& a, const Site& b) const {
@@ -105,10 +122,24 @@ class Site {
   bool may_lie_apart_ = true;
 };
 
+namespace detail {
+
+/// What the fast copy of a hot kernel gets. Its other copy is seldom run, and keeps loops rolled
+/// where that costs it little, which shortens every compilation.
+struct FastSite : Site {};
+
+template <class S>
+inline constexpr bool is_fast = std::is_same_v<S, FastSite>;
+
+}  // namespace detail
+
+/// The place of a site in the natural order of the whole lattice.
+STAPLER_HD std::uint64_t site_number(Site x) {
+  return natural_index<std::uint64_t>(x.coordinates(), x.geometry().extents());
+}
+
 /// A number for each link of the whole lattice, which keys its random numbers and names it in
 /// reports.
-STAPLER_HD std::uint64_t link_number(Site x, int mu) {
-  return 4 * natural_index<std::uint64_t>(x.coordinates(), x.geometry().extents()) + mu;
-}
+STAPLER_HD std::uint64_t link_number(Site x, int mu) { return 4 * site_number(x) + mu; }
 
 }  // namespace stapler

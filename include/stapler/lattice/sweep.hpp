@@ -18,6 +18,10 @@ struct SiteOrder {
   Array<int, 3> column;
   /// Whether x and y trade places where a field's rows run along y.
   bool follows_rows = true;
+  /// In a sweep over one parity, y, z and t run 0, 2, 1, 3, 4, 6, 5, 7... Sites two apart share
+  /// three of the four neighbours that a staggered operator reads along their line, and adjacent
+  /// ones none.
+  bool interleaved = false;
 
   /// The order of files, and as a rule of memory: best for kernels that read no neighbours.
   static SiteOrder natural() {
@@ -50,7 +54,14 @@ class Sweep {
 
   STAPLER_HD int size() const { return size_; }
 
-  STAPLER_HD Site site(int n) const {
+  STAPLER_HD Site site(int n) const { return site_at(offset(n)); }
+
+  STAPLER_HD Site site_at(const Coordinates& offset) const {
+    return {geometry_, in_sweep_order(offset) + origin_};
+  }
+
+  /// From the region's origin, with the direction of the rows first.
+  STAPLER_HD Coordinates offset(int n) const {
     Coordinates in_tile{};
     Coordinates x{};
     STAPLER_UNROLL
@@ -62,7 +73,7 @@ class Sweep {
     x[0] += column_[0].value() * n;
     STAPLER_UNROLL
     for (int mu = 0; mu < 4; ++mu) x[mu] = x[mu] * tile_[mu].value() + in_tile[mu];
-    return {geometry_, in_sweep_order(x) + origin_};
+    return x;
   }
 
  private:
@@ -95,6 +106,40 @@ class Sweep {
   int size_;
   Array<Divisor, 4> tile_, column_;
   Array<Divisor, 2> columns_;  // in y and z
+};
+
+/// The same for the sites of one parity, in a region whose rows have an even length. The order's
+/// sizes count those sites along the rows.
+class ParitySweep {
+ public:
+  STAPLER_OUTLINE ParitySweep(const Geometry& geometry, const Region& region,
+                              const SiteOrder& order, int parity)
+      : sweep_(geometry,
+               region.slices(geometry.row_axis(), region.origin[geometry.row_axis()],
+                             region.extents[geometry.row_axis()] / 2),
+               {order.tile, order.column}),
+        start_(parity + region.origin[0] + region.origin[1] + region.origin[2] + region.origin[3]) {
+    if (order.interleaved)
+      interleaved_ = {region.extents[1 - geometry.row_axis()] & ~3, region.extents[2] & ~3,
+                      region.extents[3] & ~3};
+  }
+
+  STAPLER_HD int size() const { return sweep_.size(); }
+
+  STAPLER_HD Site site(int n) const {
+    Coordinates x = sweep_.offset(n);
+    STAPLER_UNROLL
+    for (int mu = 1; mu < 4; ++mu) {
+      if (x[mu] < interleaved_[mu - 1]) x[mu] ^= 3 * ((x[mu] ^ x[mu] >> 1) & 1);
+    }
+    x[0] = 2 * x[0] + ((start_ + x[1] + x[2] + x[3]) & 1);
+    return sweep_.site_at(x);
+  }
+
+ private:
+  Sweep sweep_;
+  int start_;
+  Array<int, 3> interleaved_{};
 };
 
 }  // namespace stapler

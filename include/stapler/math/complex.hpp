@@ -49,6 +49,23 @@ STAPLER_HD T inverse_sqrt(T x) {
 #endif
 }
 
+/// 1 / x for x near 1, without the GPU's slow path for extreme arguments.
+template <class T>
+STAPLER_HD T reciprocal(T x) {
+#ifdef __CUDA_ARCH__
+  float seed = 0;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(seed) : "f"(static_cast<float>(x)));
+  T r = seed;
+  if constexpr (sizeof(T) > sizeof(float)) {
+    const T error = 1 - x * r;
+    r += r * (error + error * error);
+  }
+  return r;
+#else
+  return 1 / x;
+#endif
+}
+
 /// exp(2 pi i turns)
 STAPLER_HD Complex<double> unit_phase(double turns) {
   Complex<double> z{};

@@ -61,45 +61,42 @@ struct MiddlePass {
   Weights<Real> w;
 
   STAPLER_HD void operator()(Site x, int mu) const {
-    const auto all = values<3>(x, mu, 0);
-    x.forget_addresses();
-    STAPLER_UNROLL
-    for (int i = 0; i < 3; ++i) g.store(x, mu, i, all[i]);
-  }
-
-  /// All three G, or number `first` alone.
-  template <int Count>
-  STAPLER_HD Array<Matrix<Real>, Count> values(Site x, int mu, int first) const {
-    const auto number = [&](int i) { return (first + i) % 3; };
-    Array<Matrix<Real>, Count> sum{};
+    Array<Matrix<Real>, 3> sum{};
     if constexpr (Has != Terms::no_sevens) {
       STAPLER_UNROLL
-      for (int i = Count == 1 ? 1 : 0; i < 3; ++i) {
-        if (Count == 1 && w.c7 == 0) break;  // one kernel serves the faces of both forms
+      for (int i = 0; i < 3; ++i) {
         // The two staples in one direction share their side links.
         const int j = (i + 1) % 3;
         const int k = (i + 2) % 3;
         const auto both = [&](const Matrix<Real>& left, Site y, const Matrix<Real>& right) {
-          if (j < Count) sum[j] = add_product(sum[j], left * t[number(k)](y, mu), right);
-          if (k < Count) sum[k] = add_product(sum[k], left * t[number(j)](y, mu), right);
+          sum[j] = add_product(sum[j], left * t[k](y, mu), right);
+          sum[k] = add_product(sum[k], left * t[j](y, mu), right);
         };
         if constexpr (forget_often) x.forget_addresses();
-        for_both_halves(u, x, mu, other_direction(mu, number(i)), both);
+        for_both_halves(u, x, mu, other_direction(mu, i), both);
       }
     }
     x.forget_addresses();
+    complete(sum, x, mu, 0);
+    x.forget_addresses();
+    STAPLER_UNROLL
+    for (int i = 0; i < 3; ++i) g.store(x, mu, i, sum[i]);
+  }
+
+  /// Turns the middle staples of some G, from number `first` on, into those G.
+  template <int Count>
+  STAPLER_HD void complete(Array<Matrix<Real>, Count>& sum, Site x, int mu, int first) const {
     auto common = w.c3 * u(x, mu);
     if constexpr (Has != Terms::no_lepage) {
       STAPLER_UNROLL
       for (int i = 0; i < 3; ++i) {
-        const auto own = t[number(i)](x, mu);
+        const auto own = t[(first + i) % 3](x, mu);
         common += w.c5 * own;
         if (i < Count) sum[i] = w.c7 * sum[i] + (w.lepage - w.c5) * own;
       }
     }
     STAPLER_UNROLL
     for (int i = 0; i < Count; ++i) sum[i] += common;
-    return sum;
   }
 };
 
@@ -112,7 +109,13 @@ struct FacePass {
   STAPLER_HD void operator()(Site x, int direction, int part, int /*n*/) const {
     const int mu = other_direction(direction, part);
     const int i = other_index(mu, direction);
-    middle.g.store(x, mu, i, middle.template values<1>(x, mu, i)[0]);
+    Array<Matrix<typename Middle::Real>, 1> sum{};
+    STAPLER_NO_UNROLL
+    for (int j = 1; j < 3 && middle.w.c7 != 0; ++j)
+      sum[0] = add_staple(sum[0], middle.u, middle.t[(i + 3 - j) % 3], x, mu,
+                          other_direction(mu, (i + j) % 3));
+    middle.complete(sum, x, mu, i);
+    middle.g.store(x, mu, i, sum[0]);
   }
 };
 
@@ -123,9 +126,10 @@ struct OuterPass {
   Links u;
   Weights<typename Links::Real> w;
 
-  STAPLER_HD void operator()(Site x, int mu) const {
+  template <class S>
+  STAPLER_HD void operator()(S x, int mu) const {
     auto sum = w.own * u(x, mu);
-    STAPLER_UNROLL
+    STAPLER_UNROLL_BY((is_fast<S> ? 3 : 1))
     for (int i = 0; i < 3; ++i) sum = add_staple(sum, u, g[i], x, mu, other_direction(mu, i));
     out.store(x, mu, sum);
   }

@@ -69,7 +69,7 @@ struct StapleItems {
   Ring ring;
   int per_link;
 
-  int parts() const { return 3 * per_link; }
+  STAPLER_HD int parts() const { return 3 * per_link; }
   STAPLER_HD MatrixPlace<Real> find(Site x, int direction, int part) const {
     const int mu = other_direction(direction, part % 3);
     return ring.place(x, mu, (other_index(mu, direction) + (per_link - 1) * (1 + part / 3)) % 3);
@@ -167,7 +167,8 @@ class Fattening {
     const auto& lattice = in_.lattice();
     plan_.need(geometry_.local_extents()[window_.axis]);
     const auto send = [&](const Ring& ring, int per_link, auto& stream) {
-      exchange_items(lattice, StapleItems<Ring>{ring, per_link}, {1}, stream);
+      exchange_items(lattice, StapleItems<Ring>{ring, per_link}, {1}, stream,
+                     lattice.decomposition().precision);
     };
     for_each_overlapped<4, typename Shapes::Inner>(
         lattice, inner_, Shapes::inner_order, 1,

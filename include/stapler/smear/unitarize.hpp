@@ -119,7 +119,7 @@ class Unitarization {
   /// Call it once the kernels are queued.
   void close() const { counts_.close(); }
 
-  UnitarizeReport report() const {
+  STAPLER_COLD UnitarizeReport report() const {
     const UnitarizeCounts counts = counts_.read();
     const UnitarizeReport report{static_cast<std::int64_t>(counts.svd),
                                  static_cast<std::int64_t>(counts.failed.count)};

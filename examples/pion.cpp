@@ -1,0 +1,148 @@
+// From a gauge field to the pion: links, three propagators from a point, and their correlator.
+#include "support/choices.hpp"
+#include "support/plot.hpp"
+
+namespace {
+
+using stapler::Precision;
+
+enum class Action : std::uint8_t { hisq, asqtad, staggered };
+enum class Solver : std::uint8_t { automatic, cg };
+
+struct Job {
+  std::string gauge, plot;
+  Action action = Action::hisq;
+  Solver solver = Solver::automatic;
+  stapler::Mass mass{0.05};
+  stapler::Tadpole u0;
+  stapler::NaikEpsilon epsilon;
+  std::optional<stapler::Coordinates> source;
+  stapler::Seed seed;
+  stapler::ReadOptions reading;
+  stapler::StaggeredOptions dirac;
+  stapler::SolveSettings solving;
+  Precision precision = Precision::full;
+  double slice_tolerance = solving.slice_tolerance.value_or(0);
+  double heavy_quark_tolerance = 0;
+
+  const char* name() const {
+    return action == Action::hisq ? "hisq" : action == Action::asqtad ? "asqtad" : "staggered";
+  }
+};
+
+template <class Backend>
+stapler::StaggeredSolver<Backend> solver_for(const stapler::GaugeField<Backend>& gauge,
+                                             const Job& job) {
+  if (job.action == Action::hisq)
+    return {stapler::hisq_links(gauge, job.epsilon), job.mass, job.dirac};
+  if (job.action == Action::asqtad)
+    return {stapler::asqtad_links(gauge, job.u0), job.mass, job.dirac};
+  return {gauge, job.mass, job.dirac};
+}
+
+template <class Backend>
+void run(const driver::Program& program, const stapler::Context<Backend>& context, const Job& job) {
+  driver::Record record;
+  // The gauge field and its smeared links are gone before the solve.
+  const auto solver = [&] {
+    const auto input = driver::first_field<stapler::StorageFor<double>>(
+        context, job.gauge, job.reading,
+        [&](const auto& lattice) { return stapler::warm_start(lattice, job.seed); });
+    record = driver::describe_input(input, job.gauge);
+    record.emplace_back("plaquette", stapler::plaquette(input.links).mean());
+    return solver_for(input.links, job);
+  }();
+
+  const auto pion =
+      stapler::pion_correlator(solver, job.source.value_or(stapler::Coordinates{}), job.solving);
+  const std::vector<double> masses = stapler::effective_mass(pion.values);
+  record.insert(record.end(), {{"action", std::string(job.name())},
+                               {"mass", job.mass.value},
+                               {"inner_precision", std::string(to_string(pion.report.inner))},
+                               {"iterations", std::int64_t{pion.report.iterations()}},
+                               {"residual", pion.report.residual()},
+                               {"seconds", pion.report.seconds}});
+  program.print_series(driver::describe(context, record), "t",
+                       {{"correlator", pion.values}, {"effective_mass", masses}});
+
+  context.ranks().together([&] {
+    if (job.plot.empty() || context.ranks().rank() != 0) return;
+    driver::write_plot(
+        job.plot,
+        stapler::detail::concat("Pion, ", job.name(), ", m = ", job.mass.value, ", on ",
+                                job.gauge.empty()
+                                    ? "a random field"
+                                    : std::filesystem::path(job.gauge).filename().string()),
+        {{"t", "C(t)", pion.values, driver::Scale::logarithmic},
+         {"t", "effective mass", masses, driver::Scale::linear, 0.5}});
+  });
+}
+
+/// Refuses flags that would be ignored, and a plot that cannot be written, before any work.
+void complete(const driver::Program& program, Job& job) {
+  driver::refuse_if(job.u0.value != 1 && job.action != Action::asqtad,
+                    "--u0 is for --action asqtad");
+  driver::refuse_if(job.epsilon.value != 0 && job.action != Action::hisq,
+                    "--naik-epsilon is for --action hisq");
+  driver::refuse_if(job.solving.inner > job.precision, "--prec-sloppy is higher than --prec");
+  if (!job.solving.inner && job.precision != Precision::full) job.solving.inner = job.precision;
+  const auto unless_zero = [](double value) {
+    return value == 0 ? std::nullopt : std::optional(value);
+  };
+  job.solving.slice_tolerance = unless_zero(job.slice_tolerance);
+  job.solving.heavy_quark_tolerance = unless_zero(job.heavy_quark_tolerance);
+  job.solving.progress = [](int iterations, double residual) {
+    driver::show_progress(
+        stapler::detail::concat("iteration ", iterations, ", residual ", residual));
+  };
+  driver::require_different_files({job.gauge, job.plot});
+  program.ranks().together([&] {
+    if (!job.plot.empty() && program.ranks().rank() == 0) stapler::require_writable(job.plot);
+  });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  using stapler::Compression;
+  const std::vector<std::pair<std::string, Precision>> precisions{
+      {"double", Precision::full}, {"single", Precision::single}, {"half", Precision::half}};
+  driver::Program program("pion", "Computes the pion correlator from a point source.");
+  driver::BackendChoice backend(program);
+  Job job;
+  program.option("--gauge", job.gauge,
+                 "The gauge file; without it, a random field of --dim or 8^4");
+  driver::add_read_options(program, job.reading, driver::Halos::own_option);
+  program.option("--seed", job.seed.value, "Of the random field");
+  program.choice(
+      "--action", job.action,
+      {{"hisq", Action::hisq}, {"asqtad", Action::asqtad}, {"staggered", Action::staggered}},
+      "The quark action");
+  program.option("--mass", job.mass.value, "m in M = 2m + D, as in MILC");
+  program.option("--u0", job.u0.value, "asqtad's tadpole factor");
+  program.option("--naik-epsilon", job.epsilon.value, "HISQ's correction for heavy quarks");
+  program.option("--source", job.source, "The source's site; by default the origin");
+  program.choice("--solver", job.solver, {{"auto", Solver::automatic}, {"cg", Solver::cg}},
+                 "Staggered quarks take CG");
+  program.option("--tol", job.solving.tolerance, "|b - M x| / |b|, in double");
+  program.option("--slice-tol", job.slice_tolerance,
+                 "The relative error of each time slice; 0 for no such rule");
+  program.option("--heavy-quark-tol", job.heavy_quark_tolerance,
+                 "The heavy-quark residual; 0 for no such rule");
+  program.option("--max-iterations", job.solving.max_iterations, "For each source");
+  program.choice("--prec", job.precision, precisions,
+                 "The highest precision of the iterations; the result is checked in double");
+  program.choice("--prec-sloppy", job.solving.inner, {precisions.begin(), precisions.end()},
+                 "The precision of the iterations; chosen if absent");
+  program.choice("--prec-halo", job.solving.halo, precisions,
+                 "The highest precision of the iterations' halos");
+  program.choice("--recon", job.dirac.compression,
+                 {{"18", Compression::none}, {"12", Compression::automatic}},
+                 "18 stores whole links; 12 lets the operator store unitary ones in 9 numbers");
+  program.option("--plot", job.plot, "Draw the correlator and the effective mass in this SVG file");
+
+  return program.run(argc, argv, [&] {
+    complete(program, job);
+    backend.visit([&](const auto& context) { run(program, context, job); });
+  });
+}

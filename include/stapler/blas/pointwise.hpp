@@ -1,0 +1,121 @@
+// Kernels that stay at one site and source of their vector fields.
+#pragma once
+
+#include "stapler/field/vector_field.hpp"
+
+namespace stapler::detail {
+
+/// One vector's place in any field of a lattice.
+struct Spot {
+  int site, parity, source;
+};
+
+/// A field's view for such kernels.
+template <class P>
+struct Vectors {
+  Array<ParityVectors<P>, 2> parts;
+
+  STAPLER_HD ColourVector<RealOf<P>> operator()(Spot at) const {
+    return parts[at.parity](at.site, at.source);
+  }
+  STAPLER_HD ColourVector<double> wide(Spot at) const {
+    return precision_cast<double>((*this)(at));
+  }
+
+  template <class T>
+  STAPLER_HD void store(Spot at, const ColourVector<T>& v) const {
+    parts[at.parity].store(at.site, at.source, v);
+  }
+};
+
+template <class Backend, class P>
+Vectors<P> vectors(const VectorField<Backend, P>& field) {
+  return {field.parts()};
+}
+
+template <class Functor>
+struct AtSpot {
+  Functor functor;
+
+  STAPLER_HD auto operator()(Site x, int parity, Batch source) const {
+    return functor(Spot{half_index(x), parity, source.first}, x);
+  }
+};
+
+/// Calls functor(spot, x) for a batch on the sites of `shape`. What it returns goes to `sums`.
+template <class Backend, class Functor>
+STAPLER_OUTLINE void for_each_spot(const VectorStore<Backend>& shape, Batch batch,
+                                   const Functor& functor, RowSums<Backend>* sums = nullptr,
+                                   int segments = 1) {
+  for (int parity = 0; parity < 2; ++parity) {
+    if (has_parity(shape.sites(), parity))
+      for_each_in_batch(shape.lattice(), AtSpot<Functor>{functor}, {parity, batch, sums, segments});
+  }
+}
+
+template <class Backend>
+Batch all_of(const VectorStore<Backend>& field) {
+  return {0, field.count()};
+}
+
+/// Sums on the host, over all ranks, for each source and time slice.
+class SliceSums {
+ public:
+  template <class Backend>
+  STAPLER_OUTLINE SliceSums(const Lattice<Backend>& lattice, RowSums<Backend>& sums, Batch batch,
+                            int values)
+      : first_(batch.first),
+        values_(values),
+        slices_(lattice.geometry().extent(3)),
+        sums_(std::size_t{1} * batch.count * values * slices_) {
+    const int own = lattice.geometry().local_extents()[3];
+    const int skipped = batch.first * values * own;
+    const int rows = batch.count * values * own;
+    const std::vector<double>& mine = sums.local_totals({skipped, rows});
+    for (int i = 0; i < rows; ++i)
+      sums_[i / own * slices_ + lattice.geometry().origin()[3] + i % own] = mine[skipped + i];
+    sums_ = lattice.ranks().sum(std::move(sums_));
+  }
+
+  int slices() const { return slices_; }
+  /// The lattice is periodic in t.
+  double operator()(int source, int value, int t) const {
+    return sums_[((source - first_) * values_ + value) * slices_ + (t + 2 * slices_) % slices_];
+  }
+  double total(int source, int value = 0) const {
+    double sum = 0;
+    for (int t = 0; t < slices_; ++t) sum += (*this)(source, value, t);
+    return sum;
+  }
+
+ private:
+  int first_, values_, slices_;
+  std::vector<double> sums_;
+};
+
+/// The sums of the Array that functor(spot, x) returns.
+template <class Backend, class Functor>
+STAPLER_OUTLINE SliceSums sum_by_slice(const VectorStore<Backend>& shape, Batch batch,
+                                       const Functor& functor) {
+  constexpr int values = sizeof(functor(Spot{}, std::declval<Site>())) / sizeof(double);
+  const int slices = shape.lattice().geometry().local_extents()[3];
+  RowSums<Backend> sums(shape.lattice(), (batch.first + batch.count) * values * slices, slices);
+  for_each_spot(shape, batch, functor, &sums, slices);
+  return {shape.lattice(), sums, batch, values};
+}
+
+/// Throws unless `in` has a vector for each of `out`'s, on those sites.
+template <class Backend>
+STAPLER_OUTLINE void require_covers(const VectorStore<Backend>& in, const VectorStore<Backend>& out,
+                                    Sites sites) {
+  require_same_lattice(in.lattice(), out.lattice());
+  if (in.count() != out.count())
+    throw InvalidArgument(
+        concat("the fields have ", out.count(), " and ", in.count(), " source(s)"));
+  if (in.sites() != Sites::all && in.sites() != sites) {
+    throw InvalidArgument(concat("a field is needed on ", to_string(sites),
+                                 " sites, but has only the ", to_string(in.sites()), " ones"));
+  }
+}
+
+}  // namespace stapler::detail

@@ -1,0 +1,247 @@
+// Launches over the sites of one parity and a batch of sources, with sums for each source.
+#pragma once
+
+#include <vector>
+
+#include "stapler/lattice/launch.hpp"
+#ifdef __CUDACC__
+#include "stapler/backend/cuda_sum.cuh"
+#endif
+
+namespace stapler {
+
+/// A site is even if x + y + z + t is.
+enum class Sites : std::uint8_t { even, odd, all };
+
+inline const char* to_string(Sites sites) {
+  return sites == Sites::even ? "even" : sites == Sites::odd ? "odd" : "all";
+}
+
+/// Sources first .. first + count - 1 of a field.
+struct Batch {
+  int first, count;
+};
+
+namespace detail {
+
+inline bool has_parity(Sites sites, int parity) {
+  return sites == Sites::all || static_cast<int>(sites) == parity;
+}
+inline Sites opposite(Sites sites) {
+  return sites == Sites::all ? sites : static_cast<Sites>(1 - static_cast<int>(sites));
+}
+
+inline constexpr int batch_threads = 128;
+
+/// A thread takes up to `Width` sources, and `Resident` blocks share a multiprocessor. Each site
+/// has `Sharers` threads, for share_sum(); then its region must have a multiple of 32 / Sharers
+/// sites.
+template <int Width = 1, int Resident = 8, int Sharers = 1>
+struct BatchShape {
+  static constexpr int width = Width, resident = Resident, sharers = Sharers;
+};
+
+/// Numbers in the back end's memory that the host sets and reads.
+template <class Backend, class T>
+class Mirror {
+ public:
+  STAPLER_COLD Mirror(const Context<Backend>& context, std::size_t count)
+      : host(count),
+        stream_(context.backend().stream()),
+        device_(context.template allocate<T>(count)) {}
+
+  std::vector<T> host;
+
+  T* device() const { return device_.data(); }
+  STAPLER_OUTLINE void upload() {
+    if (!host.empty()) stream_.copy(device(), host.data(), host.size() * sizeof(T));
+  }
+  STAPLER_OUTLINE void download() {
+    if (!host.empty()) stream_.copy(host.data(), device(), host.size() * sizeof(T));
+    stream_.synchronize();
+  }
+
+ private:
+  typename Backend::Stream& stream_;
+  Buffer<Backend, T> device_;
+};
+
+/// Where a launch's blocks put their sums: block b of row r at data[r * stride + b].
+struct SumSlots {
+  double* data;
+  int stride;
+};
+
+template <class Finish>
+struct GatherRows {
+  static constexpr int threads = 256;
+  SumSlots slots;
+  int used, first_row;
+  Finish then;
+
+  STAPLER_HD double operator()(int block, int thread) const {
+    return strided_sum<threads>(slots.data + std::ptrdiff_t{first_row + block} * slots.stride, used,
+                                thread);
+  }
+  STAPLER_HD static bool sums() { return true; }
+  STAPLER_HD void finish(int block, double sum) const { then(first_row + block, sum); }
+};
+
+struct StoreRow {
+  double* totals;
+  STAPLER_HD void operator()(int row, double sum) const { totals[row] = sum; }
+};
+
+/// Rows of sums, to which any number of launches add. The order of the terms is fixed.
+template <class Backend>
+class RowSums {
+ public:
+  /// Each row takes one of `segments` equal parts of the rank's sites.
+  STAPLER_OUTLINE RowSums(const Lattice<Backend>& lattice, int rows, int segments = 1)
+      : context_(lattice.context()),
+        // A block has at least 32 sites. Each parity may be a core and eight slabs, which round up.
+        stride_(lattice.geometry().local_volume() / segments / 32 + 18),
+        partial_(context_.template allocate<double>(std::size_t{1} * rows * stride_)),
+        totals_(context_, rows) {}
+
+  SumSlots claim(int blocks) {
+    return {partial_.data() + std::exchange(used_, used_ + blocks), stride_};
+  }
+
+  /// Of this rank. The rows then start afresh.
+  STAPLER_OUTLINE const std::vector<double>& local_totals(Batch rows) {
+    gather(rows, {partial_.data(), stride_}, std::exchange(used_, 0), StoreRow{totals_.device()});
+    totals_.download();
+    return totals_.host;
+  }
+
+  /// Queues then(row, its sum over all ranks) on the device. One rank does not wait for that.
+  template <class Finish>
+  void finish(Batch rows, const Finish& then) {
+    if (context_.ranks().size() == 1)
+      return gather(rows, {partial_.data(), stride_}, std::exchange(used_, 0), then);
+    totals_.host = context_.ranks().sum(local_totals(rows));
+    totals_.upload();
+    gather(rows, {totals_.device(), 1}, 1, then);
+  }
+
+ private:
+  template <class Finish>
+  STAPLER_OUTLINE void gather(Batch rows, SumSlots slots, int used, const Finish& then) const {
+    using Body = GatherRows<Finish>;
+    Backend::template sum_blocks<Body::threads, 1>(context_.backend().stream(), rows.count,
+                                                   Body{slots, used, rows.first, then});
+  }
+
+  Context<Backend> context_;
+  int stride_, used_ = 0;
+  Buffer<Backend, double> partial_;
+  Mirror<Backend, double> totals_;
+};
+
+/// How to launch over a batch.
+template <class Backend>
+struct BatchLaunch {
+  int parity;
+  Batch batch;
+  /// The row of value k of source s is (s * values + k) * segments + segment.
+  RowSums<Backend>* sums = nullptr;
+  int segments = 1;
+  SiteOrder order = SiteOrder::natural();
+  std::optional<Region> region{};
+  typename Backend::Stream* stream = nullptr;
+  /// From the last site to the first, which finds in L2 what the launch before read last.
+  bool backwards = false;
+};
+
+/// The map from blocks to sites and sources. The groups of sources run fastest, so that they meet
+/// what they share in L2.
+struct BatchGrid {
+  ParitySweep sweep;
+  int parity;
+  Batch batch;
+  int segments, segment_sites;
+  Divisor groups, segment_blocks;
+  SumSlots slots;
+  /// The last block if the launch runs backwards, and otherwise 0.
+  int mirror;
+
+  template <class Backend>
+  STAPLER_OUTLINE BatchGrid(const Geometry& geometry, const BatchLaunch<Backend>& how, int width,
+                            int block_sites)
+      : sweep(geometry, how.region.value_or(Region::own(geometry)), how.order, how.parity),
+        parity(how.parity),
+        batch(how.batch),
+        segments(how.segments),
+        segment_sites(sweep.size() / segments),
+        groups(std::max(1, (batch.count + width - 1) / width)),
+        segment_blocks(std::max(1, (segment_sites + block_sites - 1) / block_sites)),
+        slots(how.sums && blocks() > 0 ? how.sums->claim(segment_blocks.value()) : SumSlots{}),
+        mirror(how.backwards ? blocks() - 1 : 0) {}
+
+  int blocks() const {
+    return sweep.size() == 0 || batch.count == 0
+               ? 0
+               : groups.value() * segment_blocks.value() * segments;
+  }
+};
+
+/// A thread calls functor(x, parity, its sources), for the shape's width of them. That returns
+/// nothing, or an Array with equally many values for each of them.
+template <class Shape, class Functor>
+struct BatchBody {
+  static constexpr int width = Shape::width;
+  static constexpr int warp_sites = 32 / Shape::sharers;
+  static constexpr int block_sites = batch_threads / Shape::sharers;
+  BatchGrid grid;
+  Functor functor;
+
+  STAPLER_HD auto operator()(int block, int thread) const {
+    const Batch mine = sources(block);
+    const int n = grid.segment_blocks.pop_digit(block) * block_sites +
+                  (warp_sites == 32 ? thread : thread / 32 * warp_sites + thread % warp_sites);
+    const auto call = [&] {
+      return functor(grid.sweep.site(block * grid.segment_sites + n), grid.parity, mine);
+    };
+    return n < grid.segment_sites ? call() : decltype(call())();
+  }
+
+  STAPLER_HD bool sums() const { return grid.slots.data != nullptr; }
+
+  template <int Count>
+  STAPLER_HD void finish(int block, const Array<double, Count>& values) const {
+    constexpr int each = Count / width;
+    const Batch mine = sources(block);
+    const int slot = grid.segment_blocks.pop_digit(block);
+    STAPLER_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const std::ptrdiff_t row = (mine.first * each + i) * grid.segments + block;
+      if (i < mine.count * each) grid.slots.data[row * grid.slots.stride + slot] = values[i];
+    }
+  }
+
+  /// Removes the group from the block's number.
+  STAPLER_HD Batch sources(int& block) const {
+    if (grid.mirror > 0) block = grid.mirror - block;
+    const int skipped = width * grid.groups.pop_digit(block);
+    const int left = grid.batch.count - skipped;
+    return {grid.batch.first + skipped, width == 1 || left > width ? width : left};
+  }
+};
+
+template <class Shape = BatchShape<>, class Backend, class Functor>
+STAPLER_OUTLINE void for_each_in_batch(const Lattice<Backend>& lattice, const Functor& functor,
+                                       const BatchLaunch<Backend>& how) {
+  using Body = BatchBody<Shape, Functor>;
+  const Body body{{lattice.geometry(), how, Body::width, Body::block_sites}, functor};
+  auto& stream = how.stream ? *how.stream : lattice.context().backend().stream();
+  if constexpr (std::is_void_v<decltype(body(0, 0))>) {
+    Backend::template launch<batch_threads, Shape::resident>(stream, body.grid.blocks(),
+                                                             batch_threads, body);
+  } else {
+    Backend::template sum_blocks<batch_threads, Shape::resident>(stream, body.grid.blocks(), body);
+  }
+}
+
+}  // namespace detail
+}  // namespace stapler

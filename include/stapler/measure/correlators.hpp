@@ -1,0 +1,74 @@
+// Measurements with staggered propagators.
+#pragma once
+
+#include "stapler/dirac/staggered_solver.hpp"
+#include "stapler/measure/sources.hpp"
+
+namespace stapler {
+
+struct Correlator {
+  /// By the distance in time from the source.
+  std::vector<double> values;
+  SolveReport report;
+};
+
+/// The Goldstone pion, C(t) = Σ |M⁻¹(x, t0 + t; source)|² over space and both colour indices.
+template <class Backend>
+Correlator pion_correlator(const StaggeredSolver<Backend>& solver, const Coordinates& source = {},
+                           const SolveSettings& settings = {}) {
+  auto [quarks, report] = solver.solve(point_sources(solver.dirac().lattice(), source), settings);
+  std::vector<double> values = norm2_by_time(quarks);
+  std::rotate(values.begin(), values.begin() + source[3], values.end());
+  return {std::move(values), std::move(report)};
+}
+
+/// For each t, the m for which cosh(m (t - T/2)) has the ratio C(t+1) / C(t) of a periodic
+/// correlator. It is NaN where there is none, as when C does not fall towards the middle.
+inline std::vector<double> effective_mass(const std::vector<double>& correlator) {
+  const int extent = static_cast<int>(correlator.size());
+  const auto log_cosh = [](double x) { return x + std::log1p(std::exp(-2 * x)); };
+  std::vector<double> masses(extent, NAN);
+  for (int t = 0; t < extent; ++t) {
+    const double here = std::fabs(t - extent / 2.0);
+    const double next = std::fabs(t + 1 - extent / 2.0);
+    const double fall =
+        (here > next ? 1 : -1) * (std::log(correlator[t]) - std::log(correlator[(t + 1) % extent]));
+    if (here == next || !(fall >= 0) || std::isinf(fall)) continue;
+    double low = 0;
+    double high = fall + 1;
+    for (int halvings = 0; halvings < 64; ++halvings) {
+      masses[t] = (low + high) / 2;
+      (std::fabs(log_cosh(masses[t] * here) - log_cosh(masses[t] * next)) < fall ? low : high) =
+          masses[t];
+    }
+  }
+  return masses;
+}
+
+struct Condensate {
+  /// The mean over the noise vectors, and its standard error, which is NaN for one vector.
+  double value, error;
+  SolveReport report;
+};
+
+/// Tr M⁻¹ / V from so many Z2 noise vectors. That is four tastes with M = 2m + D: for one flavour
+/// with the mass term m, divide by two.
+template <class Backend>
+Condensate chiral_condensate(const StaggeredSolver<Backend>& solver, int count, Seed seed,
+                             const SolveSettings& settings = {}) {
+  if (count < 1) throw InvalidArgument("the condensate needs at least one noise vector");
+  const auto& lattice = solver.dirac().lattice();
+  const auto noise = random_sources(lattice, count, Noise::z2, seed);
+  auto [quarks, report] = solver.solve(noise, settings);
+  const auto products = inner(noise, quarks);
+  double mean = 0;
+  double spread = 0;
+  for (const Complex<double> product : products) mean += product.re / count;
+  for (const Complex<double> product : products)
+    spread += (product.re - mean) * (product.re - mean);
+  const auto volume = static_cast<double>(lattice.volume());
+  return {mean / volume, count == 1 ? NAN : std::sqrt(spread / count / (count - 1)) / volume,
+          std::move(report)};
+}
+
+}  // namespace stapler

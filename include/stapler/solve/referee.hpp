@@ -1,0 +1,160 @@
+// Judges a solve by its true residuals, and says how its iterations are to go on.
+#pragma once
+
+#include "stapler/solve/settings.hpp"
+#include "stapler/solve/stepper.hpp"
+
+namespace stapler::detail {
+
+/// What the kernels that pass between double and the inner precision do to a source.
+struct Handover {
+  /// 1 / |b|, rounded to a power of two.
+  double normaliser;
+  double unit, previous_unit;
+  bool due, restart;
+};
+
+/// The sums over a time slice by which a source is judged, with b normalised.
+struct Evidence {
+  enum Value : std::uint8_t { residual, solution, energy, heavy_quark, values };
+  Vectors<double> r, x, b;
+  const Handover* handovers;
+
+  STAPLER_HD Array<double, values> operator()(Spot at, Site /*x*/) const {
+    const Handover& handover = handovers[at.source];
+    if (!handover.due) return {};
+    const auto guess = handover.normaliser * x(at);
+    const double rr = norm2(handover.normaliser * r(at));
+    const double xx = norm2(guess);
+    at.source %= b.parts[0].records.slots;
+    return {rr, xx, inner(guess, handover.normaliser * b(at)).re,
+            xx > 0 ? rr / xx : double(rr > 0)};
+  }
+};
+
+/// How far an inner precision is trusted between true residuals. Their rounding differences upset
+/// CG less in many small steps than in a few large ones. The figures are fitted for time to
+/// solution.
+struct Trust {
+  /// The true residual is due at the end of the round in which the iterated one has fallen by this,
+  double fall;
+  /// or which completes so many iterations.
+  int iterations;
+  /// At this fall a source waits for it.
+  double limit;
+
+  static Trust in(Precision precision) {
+    if (precision == Precision::half) return {0.1, 96, 1e-3};
+    return precision == Precision::single ? Trust{0, 128, 1e-5}
+                                          : Trust{0, std::numeric_limits<int>::max(), 1e-13};
+  }
+};
+
+/// One source's part of a solve.
+class Referee {
+ public:
+  /// `source_norm` is normalised.
+  Referee(const SolveSettings& settings, double tolerance, double source_norm, double sites)
+      : settings_(&settings), tolerance_(tolerance), source_norm_(source_norm), sites_(sites) {}
+
+  SourceReport report;
+
+  /// Whether more iterations, in this precision, may help.
+  bool hopeful() const {
+    return !report.converged && stalls_ < 3 && std::isfinite(report.residual) &&
+           report.iterations < settings_->max_iterations;
+  }
+
+  /// For a new start, in another precision.
+  void forgive() {
+    stalls_ = 0;
+    fresh_ = true;
+  }
+
+  bool wants_true_residual(const Step& step, Trust trust) const {
+    const bool far = step.rr < trust.fall * trust.fall * step.peak ||
+                     step.iterations - report.iterations >= trust.iterations;
+    return hopeful() && (!step.active || (far && !tail_));
+  }
+
+  /// Takes in a true residual, and sets up the next iterations. `kept` gets a flag for each slice.
+  STAPLER_COLD void judge(const SliceSums& sums, int source, Trust trust, Step& step,
+                          Handover& handover, char* kept) {
+    const double iterated = std::sqrt(step.rr) * handover.unit * handover.normaliser;
+    const std::vector<double> excess = measure(sums, source);
+    report.iterations = step.iterations;
+    const double residual = report.residual * source_norm_;
+
+    // Rounding in the large slices sets a floor to the residual, far above what heavy quarks need
+    // of the small ones. Once the iterations meet it, they go on with the unsettled slices alone.
+    const bool adrift = fresh_ || step.broken || !(residual < 2 * iterated);
+    tail_ = report.residual <= tolerance_ && (tail_ || adrift);
+    double rr = 0;
+    for (int t = 0; t < sums.slices(); ++t) {
+      kept[t] = static_cast<char>(!tail_ || excess[t] > 0.01);
+      if (kept[t] != 0) rr += sums(source, Evidence::residual, t);
+    }
+    const double norm = std::sqrt(rr);
+    stalls_ = norm < 0.7 * best_ || (!adrift && !tail_) || fresh_ ? 0 : stalls_ + 1;
+    best_ = std::min(best_, norm);
+    handover.restart = adrift || tail_;
+    handover.due = step.active = hopeful();
+    fresh_ = step.broken = false;
+    if (!step.active) return;
+
+    const double unit = std::ldexp(1.0, std::ilogb(norm));
+    handover.previous_unit = std::exchange(handover.unit, unit / handover.normaliser);
+    step.unit = handover.unit;
+    step.peak = step.rr = rr / unit / unit;
+    // Aiming a little past the tolerance spares most solves one more true residual.
+    const double needed =
+        report.residual > tolerance_ ? 0.95 * tolerance_ / report.residual : 0.5 / excess_;
+    const double fall = std::max(needed, trust.limit);
+    step.stop = fall * fall * step.rr;
+  }
+
+ private:
+  /// Fills in the report, and gives the factor by which each slice misses its share of the rules.
+  std::vector<double> measure(const SliceSums& sums, int source) {
+    const auto over = [](double value, const std::optional<double>& bound) {
+      return bound ? value / *bound : 0;
+    };
+    const auto size = [&](int t) { return sums(source, Evidence::solution, t); };
+    const int slices = sums.slices();
+    // A residual r means an error of about r over the operator's eigenvalue on the solution.
+    const double eigenvalue =
+        std::fabs(sums.total(source, Evidence::energy)) / sums.total(source, Evidence::solution);
+    report.residual =
+        source_norm_ == 0 ? 0 : std::sqrt(sums.total(source, Evidence::residual)) / source_norm_;
+    report.heavy_quark_residual = std::sqrt(sums.total(source, Evidence::heavy_quark) / sites_);
+    report.slice_error = 0;
+    std::vector<double> excess(slices);
+    for (int t = 0; t < slices; ++t) {
+      // Slices that vanish by a symmetry, up to three in a row, are held to 1e-3 of those around.
+      const double around = std::min(std::max({size(t - 1), size(t - 2), size(t - 3)}),
+                                     std::max({size(t + 1), size(t + 2), size(t + 3)}));
+      const double rr = sums(source, Evidence::residual, t);
+      const double ratio =
+          rr == 0 ? 0 : std::sqrt(rr / std::max(size(t), 1e-6 * around)) / eigenvalue;
+      const double error = std::isnan(ratio) ? HUGE_VAL : ratio;
+      report.slice_error = std::max(report.slice_error, error);
+      excess[t] =
+          std::max({std::sqrt(rr * slices) / (tolerance_ * source_norm_),
+                    over(error, settings_->slice_tolerance),
+                    over(std::sqrt(sums(source, Evidence::heavy_quark, t) * slices / sites_),
+                         settings_->heavy_quark_tolerance)});
+    }
+    excess_ = std::max(over(report.slice_error, settings_->slice_tolerance),
+                       over(report.heavy_quark_residual, settings_->heavy_quark_tolerance));
+    report.converged = report.residual <= tolerance_ && excess_ <= 1;
+    return excess;
+  }
+
+  const SolveSettings* settings_;
+  double tolerance_, source_norm_, sites_;
+  double best_ = HUGE_VAL, excess_ = 0;
+  int stalls_ = 0;
+  bool fresh_ = true, tail_ = false;
+};
+
+}  // namespace stapler::detail

@@ -1,0 +1,44 @@
+// For the tests that run on any number of ranks. Their every assertion is a CHECK, since a rank
+// that left a test early would hang the others.
+#pragma once
+
+#include "support/fixture.hpp"
+
+namespace ranks_test {
+
+using namespace stapler;
+
+inline const Context<test::Backend>& shared() {
+  static const auto* const context = new Context<test::Backend>(World().ranks());
+  return *context;
+}
+
+inline int rank() { return shared().ranks().rank(); }
+inline int size() { return shared().ranks().size(); }
+inline bool last_rank() { return rank() == size() - 1; }
+
+inline Lattice<test::Backend> split(const Extents& extents,
+                                    const Decomposition& decomposition = {}) {
+  return {shared(), extents, decomposition};
+}
+
+/// Every grid of these ranks on which the lattice can be cut.
+inline std::vector<Extents> grids(const Extents& extents) {
+  std::vector<Extents> all;
+  for (int i = 0; i < 256; ++i) {
+    const Extents grid = natural_coordinates(i, {4, 4, 4, 4}) + Extents{1, 1, 1, 1};
+    if (!detail::grid_fault(extents, grid, size(), {})) all.push_back(grid);
+  }
+  CHECK_FALSE(all.empty());
+  return all;
+}
+
+/// All 16 partition masks, and then every grid.
+inline std::vector<Decomposition> decompositions(const Extents& extents) {
+  std::vector<Decomposition> all(16);
+  for (int mask = 0; mask < 16; ++mask) all[mask].partition = mask;
+  for (const Extents& grid : grids(extents)) all.push_back({grid});
+  return all;
+}
+
+}  // namespace ranks_test
