@@ -40,6 +40,30 @@ stapler::StaggeredSolver<Backend> solver_for(const stapler::GaugeField<Backend>&
   return {gauge, job.mass, job.dirac};
 }
 
+void show(const driver::Program& program, const Job& job, driver::Record record,
+          const stapler::Correlator& pion) {
+  const std::vector<double> masses = stapler::effective_mass(pion.values);
+  const std::string field =
+      job.gauge.empty() ? "a random field" : std::filesystem::path(job.gauge).filename().string();
+  const std::vector<driver::Panel> panels{
+      {"t", "C(t)", pion.values, driver::Scale::logarithmic},
+      {"t", "effective mass", masses, driver::Scale::linear, 0.5}};
+  program.ranks().together([&] {
+    if (job.plot.empty() || program.ranks().rank() != 0) return;
+    driver::write_plot(
+        job.plot,
+        stapler::detail::concat("Pion, ", job.name(), ", m = ", job.mass.value, ", on ", field),
+        panels);
+  });
+  record.insert(record.end(), {{"action", std::string(job.name())},
+                               {"mass", job.mass.value},
+                               {"inner_precision", std::string(to_string(pion.report.inner))},
+                               {"iterations", std::int64_t{pion.report.iterations()}},
+                               {"residual", pion.report.residual()},
+                               {"seconds", pion.report.seconds}});
+  program.print_series(record, "t", {{"correlator", pion.values}, {"effective_mass", masses}});
+}
+
 template <class Backend>
 void run(const driver::Program& program, const stapler::Context<Backend>& context, const Job& job) {
   driver::Record record;
@@ -55,27 +79,7 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
 
   const auto pion =
       stapler::pion_correlator(solver, job.source.value_or(stapler::Coordinates{}), job.solving);
-  const std::vector<double> masses = stapler::effective_mass(pion.values);
-  record.insert(record.end(), {{"action", std::string(job.name())},
-                               {"mass", job.mass.value},
-                               {"inner_precision", std::string(to_string(pion.report.inner))},
-                               {"iterations", std::int64_t{pion.report.iterations()}},
-                               {"residual", pion.report.residual()},
-                               {"seconds", pion.report.seconds}});
-  program.print_series(driver::describe(context, record), "t",
-                       {{"correlator", pion.values}, {"effective_mass", masses}});
-
-  context.ranks().together([&] {
-    if (job.plot.empty() || context.ranks().rank() != 0) return;
-    driver::write_plot(
-        job.plot,
-        stapler::detail::concat("Pion, ", job.name(), ", m = ", job.mass.value, ", on ",
-                                job.gauge.empty()
-                                    ? "a random field"
-                                    : std::filesystem::path(job.gauge).filename().string()),
-        {{"t", "C(t)", pion.values, driver::Scale::logarithmic},
-         {"t", "effective mass", masses, driver::Scale::linear, 0.5}});
-  });
+  show(program, job, driver::describe(context, record), pion);
 }
 
 /// Refuses flags that would be ignored, and a plot that cannot be written, before any work.

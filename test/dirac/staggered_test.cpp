@@ -58,7 +58,7 @@ TEMPLATE_LIST_TEST_CASE("D, M, M† and M†M equal the naive ones", "", test::P
 TEMPLATE_LIST_TEST_CASE("D is right on a lattice that fills a GPU", "", test::Precisions) {
   const auto lattice = test::lattice({18, 10, 12, 12});
   const test::Dirac dirac = test::Dirac::hisq(lattice, 0.1);
-  for (const int count : {1, 2})
+  for (const int count : {1, 2, 4})
     CHECK(dslash_error<TestType>(dirac, test::noise(lattice, count)) < naive::tolerance<TestType>);
 }
 

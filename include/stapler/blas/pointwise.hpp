@@ -5,11 +5,6 @@
 
 namespace stapler::detail {
 
-/// One vector's place in any field of a lattice.
-struct Spot {
-  int site, parity, source;
-};
-
 /// A field's view for such kernels.
 template <class P>
 struct Vectors {
@@ -37,9 +32,7 @@ template <class Functor>
 struct AtSpot {
   Functor functor;
 
-  STAPLER_HD auto operator()(Site x, int parity, Batch source) const {
-    return functor(Spot{half_index(x), parity, source.first}, x);
-  }
+  STAPLER_HD auto operator()(Site x, Spot at, int /*count*/) const { return functor(at, x); }
 };
 
 /// Calls functor(spot, x) for a batch on the sites of `shape`. What it returns goes to `sums`.

@@ -5,6 +5,7 @@
 
 #include "stapler/dirac/link_format.hpp"
 #include "stapler/field/vector_halo.hpp"
+#include "stapler/lattice/jump.hpp"
 #include "stapler/solve/stepper.hpp"
 
 namespace stapler::detail {
@@ -56,6 +57,8 @@ struct OperatorLinks {
 
   /// The long links' scale over the fat ones'.
   RealOf<P> ratio;
+  /// By 1, -1, 3 and -3 steps.
+  Array<Jump, 4> jumps;
 
   /// Fat links, and long ones that are small and unitary.
   bool improved() const {
@@ -82,30 +85,30 @@ struct Dslash {
   static constexpr int width = Width;
   static constexpr int sharers = How == Scheme::spread ? 4 : 1;
   /// Blocks on a multiprocessor, fitted on an H100.
-  static constexpr int resident = sizeof(Real) == 8 || Width == 6 || How == Scheme::spread ? 4
-                                  : Width == 3                                             ? 6
-                                  : std::is_same_v<P, Half>                                ? 8
-                                                                                           : 5;
+  static constexpr int resident = sizeof(Real) == 8 || How == Scheme::spread ? 4
+                                  : Width == 3                               ? 6
+                                  : Width == 1 && std::is_same_v<P, Half>    ? 8
+                                                                             : 5;
 
   OperatorLinks<P> links;
   ParityVectors<P> in;
   Ending<P> ending;
 
-  STAPLER_HD Array<double, Width> operator()(Site x, int parity, Batch batch) const {
+  STAPLER_HD Array<double, Width> operator()(Site x, Spot first, int count) const {
     bool wanted = false;
     STAPLER_UNROLL
-    for (int i = 0; i < Width; ++i) wanted |= i < batch.count && ending.wants(batch.first + i);
+    for (int i = 0; i < Width; ++i) wanted |= i < count && ending.wants(first.source + i);
     // A spread kernel is bound by latency, so it does not wait for that.
     if (sharers == 1 && !wanted) return {};
 
     Sum sum{};
-    const ParityVectors<P> v = in.from(batch.first);
+    const ParityVectors<P> v = in.from(first.source);
     const bool mine = share_sum<sharers, 4>(sum, [&](int mu) {
       if constexpr (How == Scheme::general) {
-        add_any(sum, v, x, parity, mu);
+        add_any(sum, v, x, first, mu);
       } else {
-        add_pair<typename LinkFormats<P>::General, 1>(sum, v, x, parity, mu);
-        add_pair<typename LinkFormats<P>::Minor, 3>(sum, v, x, parity, mu);
+        add_pair<typename LinkFormats<P>::General, 1>(sum, v, x, first, mu);
+        add_pair<typename LinkFormats<P>::Minor, 3>(sum, v, x, first, mu);
       }
     });
 
@@ -113,8 +116,8 @@ struct Dslash {
     Array<double, Width> sums{};
     STAPLER_UNROLL
     for (int i = 0; i < Width; ++i) {
-      if (mine && i < batch.count && ending.wants(batch.first + i))
-        sums[i] = ending(half_index(x), batch.first + i, scale, sum[i]);
+      if (mine && i < count && ending.wants(first.source + i))
+        sums[i] = ending(first.site, first.source + i, scale, sum[i]);
     }
     return sums;
   }
@@ -125,25 +128,35 @@ struct Dslash {
     for (int i = 0; i < Width; ++i) sum[i] = add_product(sum[i], link, v(site, i));
   }
 
+  /// A Jump's table is slow to read where the threads of a warp differ in direction.
+  template <int Steps>
+  STAPLER_HD int neighbour(Site x, int mu) const {
+    if constexpr (How == Scheme::spread) {
+      return half_index(x.within_rows().hop(mu, Steps));
+    } else {
+      return links.jumps[Steps > 0 ? Steps - 1 : -Steps](x, mu) >> 1;
+    }
+  }
+
   /// In units of the fat links' scale.
   template <class Format, int Length>
-  STAPLER_HD void add_pair(Sum& sum, const ParityVectors<P>& v, Site x, int parity, int mu) const {
+  STAPLER_HD void add_pair(Sum& sum, const ParityVectors<P>& v, Site x, Spot at, int mu) const {
     const PackedView<P>& u = links.by_length[Length / 3];
     const Real factor = Length == 1 ? 1 : links.ratio;
-    const int behind = half_index(x.hop(mu, -Length));
-    const auto forward = u.template words<Format>(parity, half_index(x), mu);
-    const auto backward = u.template words<Format>(1 - parity, behind, mu);
-    add(sum, Format::unpack(forward, factor), v, half_index(x.hop(mu, Length)));
+    const int behind = neighbour<-Length>(x, mu);
+    const auto forward = u.template words<Format>(at.parity, at.site, mu);
+    const auto backward = u.template words<Format>(1 - at.parity, behind, mu);
+    add(sum, Format::unpack(forward, factor), v, neighbour<Length>(x, mu));
     add(sum, Real{-1} * adjoint(Format::unpack(backward, factor)), v, behind);
   }
 
-  STAPLER_HD void add_any(Sum& sum, const ParityVectors<P>& v, Site x, int parity, int mu) const {
+  STAPLER_HD void add_any(Sum& sum, const ParityVectors<P>& v, Site x, Spot at, int mu) const {
     STAPLER_NO_UNROLL
     for (int hop = 0; hop < (links.by_length[1].data[0] ? 4 : 2); ++hop) {
       const bool back = hop % 2 == 1;
-      const int there = half_index(x.hop(mu, (back ? -1 : 1) * (hop < 2 ? 1 : 3)));
+      const int there = links.jumps[hop](x, mu) >> 1;
       const Matrix<Real> link =
-          links.by_length[hop / 2](back ? 1 - parity : parity, back ? there : half_index(x), mu);
+          links.by_length[hop / 2](back ? 1 - at.parity : at.parity, back ? there : at.site, mu);
       add(sum, back ? Real{-1} * adjoint(link) : link, v, there);
     }
   }
@@ -170,9 +183,10 @@ void choose_dslash(const Lattice<Backend>& lattice, const OperatorLinks<P>& link
       return launch(Dslash<P, Scheme::spread>{links, in, ending});
   }
   if constexpr (!std::is_same_v<P, double>) {
+    // A group of four sources takes 6/5 of the time of three.
     if constexpr (gpu) {
-      if ((sources + 2) / 3 % 2 == 0)
-        return launch(Dslash<P, Scheme::improved, 6>{links, in, ending});
+      if ((sources + 3) / 4 * 6 < (sources + 2) / 3 * 5)
+        return launch(Dslash<P, Scheme::improved, 4>{links, in, ending});
     }
     if (sources > 1) return launch(Dslash<P, Scheme::improved, 3>{links, in, ending});
   }

@@ -125,7 +125,7 @@ struct PackLinks {
   int hops;
 
   STAPLER_HD void operator()(Site x, int mu) const {
-    if (x.within({}) || (x.local()[mu] < 0 && x.within({hops})))
+    if (x.within({}) || (x.local(mu) < 0 && x.within({hops})))
       out.store(local_parity(x), half_index(x), mu, u(x, mu));
   }
 };

@@ -73,7 +73,8 @@ struct StaggeredLinks {
   OperatorLinks<P> view() const {
     const PackedView<P> near = one_hop.value().template view<P>();
     const PackedView<P> far = three_hop ? three_hop->template view<P>() : PackedView<P>{};
-    return {{{near, far}}, far.scale / near.scale};
+    const auto jump = [&](int steps) { return Jump(lattice.geometry(), steps); };
+    return {{{near, far}}, far.scale / near.scale, {{jump(1), jump(-1), jump(3), jump(-3)}}};
   }
 };
 

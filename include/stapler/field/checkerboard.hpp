@@ -30,7 +30,7 @@ struct Records {
   int slots;
 
   /// Kernels that take several slots at once may read so many past the last.
-  static constexpr int slack = 8;
+  static constexpr int slack = 3;
 
   template <Reuse Expected = Reuse::soon>
   STAPLER_HD Words<Size> load(int site, int slot) const {

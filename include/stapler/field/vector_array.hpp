@@ -16,11 +16,11 @@ struct MoveVectors {
   int odd_start;
   bool importing;
 
-  STAPLER_HD void operator()(Site x, int parity, Batch source) const {
+  STAPLER_HD void operator()(Site x, Spot at, int /*count*/) const {
     const int n = natural_index<int>(x.local(), x.geometry().local_extents());
-    ColourVector<T>& entry = array[odd_start < 0 ? n : parity * odd_start + n / 2];
-    if (importing) return field[parity].store(half_index(x), source.first, entry);
-    entry = precision_cast<T>(field[parity](half_index(x), source.first));
+    ColourVector<T>& entry = array[odd_start < 0 ? n : at.parity * odd_start + n / 2];
+    if (importing) return field[at.parity].store(at.site, at.source, entry);
+    entry = precision_cast<T>(field[at.parity](at.site, at.source));
   }
 };
 

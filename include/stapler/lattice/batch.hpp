@@ -31,6 +31,11 @@ inline Sites opposite(Sites sites) {
   return sites == Sites::all ? sites : static_cast<Sites>(1 - static_cast<int>(sites));
 }
 
+/// One vector's place in any field of a lattice. `site` counts those of its parity in storage.
+struct Spot {
+  int site, parity, source;
+};
+
 inline constexpr int batch_threads = 128;
 
 /// A thread takes up to `Width` sources, and `Resident` blocks share a multiprocessor. Each site
@@ -39,6 +44,11 @@ inline constexpr int batch_threads = 128;
 template <int Width = 1, int Resident = 8, int Sharers = 1>
 struct BatchShape {
   static constexpr int width = Width, resident = Resident, sharers = Sharers;
+  static constexpr bool pointwise = false;
+};
+
+struct PointwiseShape : BatchShape<> {
+  static constexpr bool pointwise = true;
 };
 
 /// Numbers in the back end's memory that the host sets and reads.
@@ -165,6 +175,8 @@ struct BatchGrid {
   SumSlots slots;
   /// The last block if the launch runs backwards, and otherwise 0.
   int mirror;
+  /// Whether the sweep runs through all of storage in its order.
+  bool contiguous;
 
   template <class Backend>
   STAPLER_OUTLINE BatchGrid(const Geometry& geometry, const BatchLaunch<Backend>& how, int width,
@@ -177,7 +189,8 @@ struct BatchGrid {
         groups(std::max(1, (batch.count + width - 1) / width)),
         segment_blocks(std::max(1, (segment_sites + block_sites - 1) / block_sites)),
         slots(how.sums && blocks() > 0 ? how.sums->claim(segment_blocks.value()) : SumSlots{}),
-        mirror(how.backwards ? blocks() - 1 : 0) {}
+        mirror(how.backwards ? blocks() - 1 : 0),
+        contiguous(!how.region && !how.order.follows_rows && !geometry.partitioned()) {}
 
   int blocks() const {
     return sweep.size() == 0 || batch.count == 0
@@ -186,8 +199,8 @@ struct BatchGrid {
   }
 };
 
-/// A thread calls functor(x, parity, its sources), for the shape's width of them. That returns
-/// nothing, or an Array with equally many values for each of them.
+/// A thread calls functor(x, the spot of its first source, how many it has). That returns nothing,
+/// or an Array with equally many values for each source of the shape's width.
 template <class Shape, class Functor>
 struct BatchBody {
   static constexpr int width = Shape::width;
@@ -201,7 +214,11 @@ struct BatchBody {
     const int n = grid.segment_blocks.pop_digit(block) * block_sites +
                   (warp_sites == 32 ? thread : thread / 32 * warp_sites + thread % warp_sites);
     const auto call = [&] {
-      return functor(grid.sweep.site(block * grid.segment_sites + n), grid.parity, mine);
+      // Kernels that need no coordinates are much shorter if none are worked out.
+      const int place = block * grid.segment_sites + n;
+      const auto index = [&] { return grid.sweep.site(place).within_rows().index() >> 1; };
+      const int site = Shape::pointwise && grid.contiguous ? place : index();
+      return functor(grid.sweep.site(place), Spot{site, grid.parity, mine.first}, mine.count);
     };
     return n < grid.segment_sites ? call() : decltype(call())();
   }
@@ -229,7 +246,7 @@ struct BatchBody {
   }
 };
 
-template <class Shape = BatchShape<>, class Backend, class Functor>
+template <class Shape = PointwiseShape, class Backend, class Functor>
 STAPLER_OUTLINE void for_each_in_batch(const Lattice<Backend>& lattice, const Functor& functor,
                                        const BatchLaunch<Backend>& how) {
   using Body = BatchBody<Shape, Functor>;

@@ -23,7 +23,7 @@ class Site {
 
   /// The coordinate in direction mu on the whole lattice.
   STAPLER_HD int operator[](int mu) const {
-    const int x = pick(mu) + geometry_->origin()[mu];
+    const int x = local(mu) + geometry_->origin()[mu];
     const int extent = geometry_->extent(mu);
     const auto wrapped = [&](int y) { return y < 0 ? y + extent : y >= extent ? y - extent : y; };
     return wrapped(wrapped(x));  // a halo may be deeper than the lattice
@@ -35,9 +35,15 @@ class Site {
 
   /// Counted from the rank's first own site.
   STAPLER_HD const Coordinates& local() const { return local_; }
+  STAPLER_HD int local(int mu) const {
+    const int x = local_[0], y = local_[1], z = local_[2], t = local_[3];
+    return mu == 0 ? x : mu == 1 ? y : mu == 2 ? z : t;
+  }
 
   /// The place in this rank's storage.
   STAPLER_HD int index() const { return index_in(0, geometry_->rows()); }
+
+  STAPLER_HD int row() const { return row_; }
 
   /// The place in a store of so many rows, where this site's row is moved by `shift`.
   STAPLER_HD int index_in(int shift, int rows) const {
@@ -52,7 +58,7 @@ class Site {
 
   /// The site `steps` further in direction mu, around the periodic boundary as often as need be.
   STAPLER_HD Site hop(int mu, int steps) const {
-    const int from = pick(mu);
+    const int from = local(mu);
     const int last = geometry_->period(mu) - 1;  // -1 towards ghosts, so that nothing wraps
     int to = from;
     for (int i = 0; i < steps; ++i) to = to == last ? 0 : to + 1;
@@ -82,7 +88,8 @@ class Site {
 
   /// Whether the site lies beyond the rank's own in direction mu.
   STAPLER_HD bool ghost_in(int mu) const {
-    return static_cast<unsigned>(pick(mu)) >= static_cast<unsigned>(geometry_->local_extents()[mu]);
+    return static_cast<unsigned>(local(mu)) >=
+           static_cast<unsigned>(geometry_->local_extents()[mu]);
   }
 
   /// Whether the site is the rank's own, or a ghost that a halo of this reach fills.
@@ -111,11 +118,6 @@ class Site {
   }
 
  private:
-  STAPLER_HD int pick(int mu) const {
-    const int x = local_[0], y = local_[1], z = local_[2], t = local_[3];
-    return mu == 0 ? x : mu == 1 ? y : mu == 2 ? z : t;
-  }
-
   const Geometry* geometry_;
   Coordinates local_;
   int row_, index_;  // a kernel uses one of them, and the compiler drops the other

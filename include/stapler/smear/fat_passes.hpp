@@ -129,7 +129,7 @@ struct OuterPass {
   template <class S>
   STAPLER_HD void operator()(S x, int mu) const {
     auto sum = w.own * u(x, mu);
-    STAPLER_UNROLL_BY((is_fast<S> ? 3 : 1))
+    STAPLER_UNROLL_BY((is_fast<S> || sizeof(w.own) == 4 ? 3 : 1))
     for (int i = 0; i < 3; ++i) sum = add_staple(sum, u, g[i], x, mu, other_direction(mu, i));
     out.store(x, mu, sum);
   }
