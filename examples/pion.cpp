@@ -88,6 +88,8 @@ void complete(const driver::Program& program, Job& job) {
                     "--u0 is for --action asqtad");
   driver::refuse_if(job.epsilon.value != 0 && job.action != Action::hisq,
                     "--naik-epsilon is for --action hisq");
+  driver::refuse_if(program.given("--seed") && !job.gauge.empty(),
+                    "--seed is for the random field, not for --gauge");
   driver::refuse_if(job.solving.inner > job.precision, "--prec-sloppy is higher than --prec");
   if (!job.solving.inner && job.precision != Precision::full) job.solving.inner = job.precision;
   const auto unless_zero = [](double value) {

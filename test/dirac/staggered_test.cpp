@@ -156,6 +156,11 @@ TEST_CASE("an application's links, with MILC's phases and in single precision, g
     test::Operator(import_links(lattice, milc_order(fat_array)),
                    import_links(lattice, milc_order(long_array)), {0.1});
   });
+  check_error<InvalidLinks>("that they have none", [&] {
+    test::Operator(
+        import_links(lattice, natural_order(dirac.fat.reals).with_phases(Phases::staggered)),
+        {0.1});
+  });
   check_error<InvalidArgument>("Hops::three", [&] {
     test::Operator(
         fat, import_links(lattice, milc_order(long_array).with_phases(Phases::staggered)), {0.1});

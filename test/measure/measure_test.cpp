@@ -86,6 +86,8 @@ TEST_CASE("sources have the right support and statistics") {
   for (const Noise noise : {Noise::gaussian, Noise::z2}) {
     const auto a = random_sources(lattice, 2, noise, {1});
     CHECK(std::fabs(norm2(a)[1] / terms - 1) <= (noise == Noise::z2 ? 0 : 4 / std::sqrt(terms)));
+    CHECK(naive::vectors_of(random_sources(lattice, 1, noise, {1}, Sites::all, 1)).reals ==
+          naive::vectors_of(a, 1).reals);
     const auto swapped = test::field_of(
         lattice,
         {naive::vectors_of(a, 1), naive::vectors_of(random_sources(lattice, 2, noise, {2}), 1)});

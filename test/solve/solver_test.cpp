@@ -228,6 +228,42 @@ TEST_CASE("by default the far time slices of a heavy quark are right") {
   CHECK(worst({1e-10, std::nullopt}) > 1e-2);
 }
 
+TEST_CASE("every slice is right on a long rough lattice, whatever the tolerance and the batch") {
+  const auto lattice = test::lattice({2, 2, 2, 192});
+  const StaggeredSolver solver(hisq_links(hot_start(lattice, {1})), {0.01});
+  const naive::VectorTable even = naive::vectors_of(point_sources(lattice, {}));
+  const naive::VectorTable odd = naive::vectors_of(point_sources(lattice, {1, 0, 0, 0}));
+  const auto b =
+      test::field_of(lattice, {even, odd, {odd.extents, naive::combine(1, even, 1, odd)}});
+  const auto tight = solver.solve(b, {1e-12});
+  const auto loose = solver.solve(b, {1e-4});
+  auto difference = shaped_like<double>(b);
+  for (int i = 0; i < 3; ++i) {
+    std::vector<double> only(3);
+    only[i] = 1;
+    axpby(difference, only, tight.solution, 0, b);
+    const std::vector<double> sizes = norm2_by_time(difference);
+    axpby(difference, -1, difference, only, loose.solution);
+    const std::vector<double> errors = norm2_by_time(difference);
+    for (int t = 0; t < 192; ++t) CHECK(std::sqrt(errors[t] / sizes[t]) < 5e-7);
+  }
+  CHECK(solver.solve(test::field_of(lattice, {odd}), {1e-4}).report.iterations() <
+        1.1 * loose.report.sources[1].iterations);
+}
+
+TEST_CASE("a solution that vanishes on most slices is found") {
+  const auto lattice = test::lattice(GENERATE(Extents{4, 4, 2, 8}, Extents{2, 2, 2, 48}));
+  const test::Operator op(hisq_links(hot_start(lattice, {1})), {GENERATE(0.01, 0.8)});
+  const auto wall = wall_sources(lattice, 0);
+  auto b = shaped_like<double>(wall);
+  op.apply(b, wall);
+  auto x = StaggeredSolver(op).solve(b).solution;
+  CHECK(axpby_norm2(x, 1, x, -1, wall)[0] < 1e-20);
+
+  const test::Operator free(cold_start(lattice), {1e-4}, {Boundary::periodic()});
+  CHECK(pion_correlator(StaggeredSolver(free)).report.converged());
+}
+
 TEST_CASE("alternating operators, sizes and epsilons gives the bits of fresh solves") {
   const auto compute = [](const Context<test::Backend>& context, int i) {
     const auto gauge =

@@ -17,12 +17,27 @@ class Scalars {
     for (const double value : values) each_->push_back({value, 0});
   }
 
-  /// Appends the coefficients of so many sources.
-  STAPLER_OUTLINE void append_to(std::vector<Complex<double>>& list, int count) const {
-    if (each_ && static_cast<int>(each_->size()) != count)
+  /// What a kernel holds.
+  struct View {
+    Complex<double> uniform;
+    const Complex<double>* each;
+    STAPLER_HD Complex<double> operator[](int source) const {
+      return each ? each[source] : uniform;
+    }
+  };
+
+  /// For so many sources. Only a list needs the device memory.
+  template <class Backend>
+  STAPLER_OUTLINE View view(const Context<Backend>& context, int count,
+                            std::optional<detail::Mirror<Backend, Complex<double>>>& memory) const {
+    if (!each_) return {uniform_, nullptr};
+    if (static_cast<int>(each_->size()) != count)
       throw InvalidArgument(
           detail::concat("there are ", each_->size(), " coefficient(s) for ", count, " source(s)"));
-    for (int i = 0; i < count; ++i) list.push_back(each_ ? (*each_)[i] : uniform_);
+    auto& list = memory.emplace(context, count);
+    list.host = *each_;
+    list.upload();
+    return {uniform_, list.device()};
   }
 
  private:
@@ -44,7 +59,7 @@ struct Axpby {
   Vectors<Out> out;
   Vectors<X> x;
   Vectors<Y> y;
-  const Complex<double>*a, *b;
+  Scalars::View a, b;
 
   STAPLER_HD Array<double, 1> operator()(Spot at, Site /*x*/) const {
     const auto result = a[at.source] * x.wide(at) + b[at.source] * y.wide(at);
@@ -59,13 +74,11 @@ auto with_axpby(VectorField<Backend, Out>& out, const Scalars& a, const VectorFi
                 const Scalars& b, const VectorField<Backend, Y>& y, Run run) {
   require_covers(x, out, out.sites());
   require_covers(y, out, out.sites());
-  Mirror<Backend, Complex<double>> scalars(out.lattice().context(), 2 * out.count());
-  scalars.host.clear();
-  a.append_to(scalars.host, out.count());
-  b.append_to(scalars.host, out.count());
-  scalars.upload();
-  return run(Axpby<Out, X, Y>{vectors(out), vectors(x), vectors(y), scalars.device(),
-                              scalars.device() + out.count()});
+  const auto& context = out.lattice().context();
+  std::array<std::optional<Mirror<Backend, Complex<double>>>, 2> lists;
+  return run(Axpby<Out, X, Y>{vectors(out), vectors(x), vectors(y),
+                              a.view(context, out.count(), lists[0]),
+                              b.view(context, out.count(), lists[1])});
 }
 
 template <class A, class B>

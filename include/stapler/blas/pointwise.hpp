@@ -73,7 +73,8 @@ class SliceSums {
   int slices() const { return slices_; }
   /// The lattice is periodic in t.
   double operator()(int source, int value, int t) const {
-    return sums_[((source - first_) * values_ + value) * slices_ + (t + 2 * slices_) % slices_];
+    return sums_[((source - first_) * values_ + value) * slices_ +
+                 (t % slices_ + slices_) % slices_];
   }
   double total(int source, int value = 0) const {
     double sum = 0;

@@ -47,9 +47,10 @@ struct DeviceError : Error {
 
 namespace detail {
 
-/// Streams its arguments into one string, in the "C" locale whatever the application has set.
+/// Streams its arguments into one string, in the "C" locale whatever the application has set. They
+/// are taken by value so that literals of all lengths share one instantiation.
 template <class... Parts>
-STAPLER_COLD std::string concat(Parts... parts) {
+STAPLER_COLD std::string concat(Parts... parts) {  // NOLINT(performance-unnecessary-value-param)
   std::ostringstream text;
   text.imbue(std::locale::classic());
   (text << ... << parts);

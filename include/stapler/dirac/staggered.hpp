@@ -22,7 +22,7 @@ namespace detail {
 template <class Backend>
 struct StaggeredLinks {
   Lattice<Backend> lattice;
-  std::optional<PackedLinks<Backend>> one_hop{}, three_hop{};
+  std::unique_ptr<PackedLinks<Backend>> one_hop, three_hop;
 
   /// `naik` may be null.
   template <class Fat, class Long>
@@ -47,9 +47,11 @@ struct StaggeredLinks {
     // Staggered phases turn every plaquette over. The bound is far beyond the noise of random
     // links.
     if (near.plaquette < -3 / std::sqrt(static_cast<double>(lattice.volume())) - 0.02) {
-      throw InvalidLinks(
-          "the links' plaquette is negative, so they seem to carry staggered phases: import them "
-          "with_phases(Phases::staggered)");
+      throw InvalidLinks(fat.signs().staggered()
+                             ? "the links were declared to carry staggered phases, but their "
+                               "plaquette shows that they have none"
+                             : "the links' plaquette is negative, so they seem to carry staggered "
+                               "phases: import them with_phases(Phases::staggered)");
     }
     Survey far;
     if (naik) {
@@ -65,13 +67,14 @@ struct StaggeredLinks {
       far = survey(*naik);
     }
     const double whole = std::max(near.size, far.size);
-    one_hop.emplace(fat, Hops::one, near, whole, boundary);
-    if (naik && far.size > 0) three_hop.emplace(*naik, Hops::three, far, whole, boundary);
+    one_hop = std::make_unique<PackedLinks<Backend>>(fat, Hops::one, near, whole, boundary);
+    if (naik && far.size > 0)
+      three_hop = std::make_unique<PackedLinks<Backend>>(*naik, Hops::three, far, whole, boundary);
   }
 
   template <class P>
   OperatorLinks<P> view() const {
-    const PackedView<P> near = one_hop.value().template view<P>();
+    const PackedView<P> near = one_hop->template view<P>();
     const PackedView<P> far = three_hop ? three_hop->template view<P>() : PackedView<P>{};
     const auto jump = [&](int steps) { return Jump(lattice.geometry(), steps); };
     return {{{near, far}}, far.scale / near.scale, {{jump(1), jump(-1), jump(3), jump(-3)}}};
@@ -163,8 +166,9 @@ class StaggeredOperator {
   friend class StaggeredNormal<Backend>;
 
   static Mass checked(Mass mass) {
-    if (!std::isfinite(mass.value))
-      throw InvalidArgument(detail::concat("the mass is ", mass.value));
+    if (!(std::fabs(mass.value) < 1e100))
+      throw InvalidArgument(
+          detail::concat("the mass is ", mass.value, ", and must be below 1e100"));
     return mass;
   }
 

@@ -1,5 +1,5 @@
-// Propagators: M x = b on the whole lattice. With p the parity on which b is larger and q the
-// other,
+// Propagators: M x = b on the whole lattice. With p the parity on which a source is larger and q
+// the other,
 //
 //   (4m² - D²) x_p = 2m b_p - D b_q,    x_q = (b_q - D x_p) / 2m.
 #pragma once
@@ -32,8 +32,8 @@ class StaggeredSolver {
 
   const StaggeredOperator<Backend>& dirac() const { return op_; }
 
-  /// M⁻¹ b for each source. The tolerance bounds |b - M x| / |b|. The rules for time slices and
-  /// heavy quarks apply to the system on one parity.
+  /// M⁻¹ b for each source. The tolerance bounds |b - M x| / |b|. The heavy-quark rule applies to
+  /// the parity p.
   Solved<Field> solve(const Field& b, const SolveSettings& settings = {}) const {
     Field x(b.lattice(), b.count());
     SolveReport report = solve(x, b, settings);
@@ -55,10 +55,13 @@ class StaggeredSolver {
   STAPLER_COLD SolveReport solve_and_correct(Field& x, const Field& b,
                                              SolveSettings settings) const {
     const std::vector<double> sizes = norm(b);
-    std::vector<detail::System> systems(b.count());
-    SolveReport report = solve_by_parity(x, b, sizes, systems, settings);
+    SolveReport report{std::vector<SourceReport>(b.count()), 0, Precision::half};
+    solve_by_parity(x, b, sizes, settings, report);
+    const SolveReport first = report;
     const SolveSettings rules = settings;
-    settings.slice_tolerance = settings.heavy_quark_tolerance = std::nullopt;
+    // A correction is within the rules already, and need only be right to a tenth in each slice.
+    if (settings.slice_tolerance) settings.slice_tolerance = 0.1;
+    settings.heavy_quark_tolerance.reset();
     Field residual(b.lattice(), b.count());
     for (int corrections = 0;; ++corrections) {
       op_.apply(residual, x);
@@ -67,12 +70,9 @@ class StaggeredSolver {
       std::vector<double> corrected(b.count());
       for (int i = 0; i < b.count(); ++i) {
         SourceReport& source = report.sources[i];
-        source.residual = sizes[i] == 0 ? 0 : misses[i] / sizes[i];
-        source.iterations = systems[i].iterations;
-        source.converged =
-            source.residual <= rules.tolerance &&
-            source.slice_error <= rules.slice_tolerance.value_or(HUGE_VAL) &&
-            source.heavy_quark_residual <= rules.heavy_quark_tolerance.value_or(HUGE_VAL);
+        source = {source.iterations, sizes[i] == 0 ? 0 : misses[i] / sizes[i],
+                  first.sources[i].slice_error, first.sources[i].heavy_quark_residual};
+        source.converged = source.meets(rules);
         corrected[i] = source.residual > rules.tolerance && std::isfinite(source.residual) &&
                                source.iterations < rules.max_iterations
                            ? 1
@@ -82,45 +82,52 @@ class StaggeredSolver {
         return report;
       Field correction(b.lattice(), b.count());
       axpby(residual, corrected, residual, 0, correction);
-      solve_by_parity(correction, residual, sizes, systems, settings);
+      solve_by_parity(correction, residual, sizes, settings, report);
       axpby(x, 1, x, 1, correction);
     }
   }
 
-  /// Aims for a residual of the tolerance times `sizes`, and adds its iterations to the systems.
-  STAPLER_COLD SolveReport solve_by_parity(Field& x, const Field& b,
-                                           const std::vector<double>& sizes,
-                                           std::vector<detail::System>& systems,
-                                           const SolveSettings& settings) const {
+  /// Aims for residuals of the tolerance times `sizes`, and goes on from the report's iterations.
+  STAPLER_COLD void solve_by_parity(Field& x, const Field& b, const std::vector<double>& sizes,
+                                    const SolveSettings& settings, SolveReport& report) const {
     constexpr double attainable = 1e-13;
     const double two_m = 2 * op_.mass().value;
-    const Sites p = larger_parity(b);
-    Field source(b.lattice(), b.count(), p);
-    op_.dslash(source, two_m, b, -1, b);
-    const std::vector<double> norms = norm(source);
-    for (int i = 0; i < b.count(); ++i) {
-      const double tolerance = 0.99 * settings.tolerance * std::fabs(two_m) * sizes[i] / norms[i];
-      systems[i].tolerance = std::isfinite(tolerance) ? std::max(tolerance, attainable) : 1;
-    }
-    Field half = convert<double>(x, p);
-    SolveReport report = detail::solve_systems(op_.normal(), half, source, systems, settings);
-    for (int i = 0; i < b.count(); ++i) systems[i].iterations = report.sources[i].iterations;
-
-    Field other(b.lattice(), b.count(), detail::opposite(p));
-    op_.dslash(other, 1 / two_m, b, -1 / two_m, half);
-    copy(x, half);
-    copy(x, other);
-    return report;
-  }
-
-  /// Each source has one vote, whatever its scale.
-  static Sites larger_parity(const Field& b) {
     const std::vector<double> even = norm(convert<double>(b, Sites::even));
     const std::vector<double> odd = norm(convert<double>(b, Sites::odd));
-    int votes = 0;
-    for (int i = 0; i < b.count(); ++i)
-      votes += static_cast<int>(odd[i] > 2 * even[i]) - static_cast<int>(even[i] > 2 * odd[i]);
-    return votes > 0 ? Sites::odd : Sites::even;
+    for (const Sites p : {Sites::even, Sites::odd}) {
+      std::vector<double> now(b.count());
+      std::vector<double> later(b.count());
+      for (int i = 0; i < b.count(); ++i)
+        ((odd[i] > 2 * even[i]) == (p == Sites::odd) ? now : later)[i] = 1;
+      if (std::count(now.begin(), now.end(), 1.0) == 0) continue;
+
+      Field source(b.lattice(), b.count(), p);
+      op_.dslash(source, two_m, b, -1, b);
+      axpby(source, now, source, 0, source);
+      const std::vector<double> norms = norm(source);
+      std::vector<detail::System> systems(b.count());
+      for (int i = 0; i < b.count(); ++i) {
+        // What b has on the other parity cancels in x_q, which leaves the errors larger.
+        const double growth = norms[i] / std::fabs(two_m) / std::hypot(even[i], odd[i]);
+        const double tolerance =
+            0.99 * settings.tolerance * std::fabs(two_m) * (sizes[i] / norms[i]);
+        systems[i] = {0, std::isfinite(tolerance) ? std::max(tolerance, attainable) : 1,
+                      report.sources[i].iterations, std::fmax(1, growth)};
+      }
+      Field half = convert<double>(x, p);
+      const SolveReport part = detail::solve_systems(op_.normal(), half, source, systems, settings);
+      report.inner = std::max(report.inner, part.inner);
+      for (int i = 0; i < b.count(); ++i) {
+        if (now[i] == 1) report.sources[i] = part.sources[i];
+      }
+
+      Field other(b.lattice(), b.count(), detail::opposite(p));
+      op_.dslash(other, 1 / two_m, b, -1 / two_m, half);
+      for (Field* solved : {&half, &other}) {
+        axpby(*solved, now, *solved, later, x);
+        copy(x, *solved);
+      }
+    }
   }
 
   StaggeredOperator<Backend> op_;

@@ -60,20 +60,30 @@ class Mirror {
         stream_(context.backend().stream()),
         device_(context.template allocate<T>(count)) {}
 
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  STAPLER_OUTLINE ~Mirror() {
+    if (uploading_) stream_.drain();
+  }
+
+  /// After upload(), it must stay as it is until the stream has been waited for.
   std::vector<T> host;
 
   T* device() const { return device_.data(); }
   STAPLER_OUTLINE void upload() {
-    if (!host.empty()) stream_.copy(device(), host.data(), host.size() * sizeof(T));
+    uploading_ = !host.empty();
+    if (uploading_) stream_.copy(device(), host.data(), host.size() * sizeof(T));
   }
   STAPLER_OUTLINE void download() {
     if (!host.empty()) stream_.copy(host.data(), device(), host.size() * sizeof(T));
     stream_.synchronize();
+    uploading_ = false;
   }
 
  private:
   typename Backend::Stream& stream_;
   Buffer<Backend, T> device_;
+  bool uploading_ = false;
 };
 
 /// Where a launch's blocks put their sums: block b of row r at data[r * stride + b].

@@ -58,9 +58,21 @@ Condensate chiral_condensate(const StaggeredSolver<Backend>& solver, int count, 
                              const SolveSettings& settings = {}) {
   if (count < 1) throw InvalidArgument("the condensate needs at least one noise vector");
   const auto& lattice = solver.dirac().lattice();
-  const auto noise = random_sources(lattice, count, Noise::z2, seed);
-  auto [quarks, report] = solver.solve(noise, settings);
-  const auto products = inner(noise, quarks);
+  constexpr int batch = 12;  // more at once would take memory and save no time
+  std::vector<Complex<double>> products;
+  SolveReport report;
+  SolveSettings quiet = settings;
+  quiet.on_failure = OnFailure::report;
+  for (int first = 0; first < count; first += std::min(batch, count - first)) {
+    const auto noise =
+        random_sources(lattice, std::min(batch, count - first), Noise::z2, seed, Sites::all, first);
+    const auto [quarks, part] = solver.solve(noise, quiet);
+    for (const Complex<double> product : inner(noise, quarks)) products.push_back(product);
+    report.sources.insert(report.sources.end(), part.sources.begin(), part.sources.end());
+    report.seconds += part.seconds;
+    report.inner = first == 0 ? part.inner : std::max(report.inner, part.inner);
+    detail::require_converged(report, settings, static_cast<int>(products.size()));
+  }
   double mean = 0;
   double spread = 0;
   for (const Complex<double> product : products) mean += product.re / count;

@@ -24,8 +24,8 @@ struct UnitSources {
     for (int mu = 0; mu < 4; ++mu) {
       if (place[mu] >= 0 && place[mu] != x[mu]) return;
     }
-    out.store(at,
-              colour_vector([&](int c) { return Complex<double>{double(c == at.source % 3), 0}; }));
+    out.store(at, colour_vector(
+                      [&](int c) { return Complex<double>{c == at.source % 3 ? 1.0 : 0.0, 0}; }));
   }
 };
 
@@ -55,9 +55,10 @@ struct RandomSources {
   Vectors<double> out;
   Noise noise;
   Seed seed;
+  std::uint32_t first;
 
   STAPLER_HD void operator()(Spot at, Site x) const {
-    RandomStream random(seed, first_place + site_number(x), at.source);
+    RandomStream random(seed, first_place + site_number(x), first + at.source);
     ColourVector<double> v;
     for (Complex<double>& z : v)
       z = noise == Noise::gaussian ? random.gaussian()
@@ -89,13 +90,14 @@ VectorField<Backend> wall_sources(const Lattice<Backend>& lattice, int t,
   return detail::unit_sources(lattice, {{-1, -1, -1, t}}, sites);
 }
 
-/// Independent noise in each source, site and colour.
+/// Independent noise in each source, site and colour. They are those of the seed's sequence from
+/// number `first` on.
 template <class Backend>
 VectorField<Backend> random_sources(const Lattice<Backend>& lattice, int count, Noise noise,
-                                    Seed seed, Sites sites = Sites::all) {
+                                    Seed seed, Sites sites = Sites::all, std::uint32_t first = 0) {
   VectorField<Backend> field(lattice, count, sites);
   detail::for_each_spot(field, detail::all_of(field),
-                        detail::RandomSources{detail::vectors(field), noise, seed});
+                        detail::RandomSources{detail::vectors(field), noise, seed, first});
   return field;
 }
 

@@ -105,9 +105,10 @@ ImprovedLinks<Backend, WithCodec<Stored>> new_improved_links(
 template <Zeros Skips, class Field>
 auto improve_into_new(const Field& in, const PathCoefficients& c) {
   require_smearable(in, c);
-  std::optional<decltype(new_improved_links(in))> links;
+  using Links = decltype(new_improved_links(in));
+  std::unique_ptr<Links> links;
   const auto view = [&] {
-    if (!links) links = new_improved_links(in);
+    if (!links) links = std::make_unique<Links>(new_improved_links(in));
     return improved_output(links->fat, &links->naik, in, c);
   };
   const FatOutput<decltype(view())> output = view;
@@ -118,7 +119,7 @@ auto improve_into_new(const Field& in, const PathCoefficients& c) {
   } else {
     Fattening<Terms::all, Field>(in, c, plan).run(output);
   }
-  return std::move(links).value();
+  return std::move(*links);
 }
 
 }  // namespace detail

@@ -144,6 +144,7 @@ STAPLER_COLD void share_recurrence(const Operator& op, VectorField<Backend>& x,
   while (rounds.run()) {
     shifted.download();
     moving = spanning(x.count(), [&](int i) { return shifted.host[i].active; });
+    if (settings.progress) settings.progress(steps.host[0].iterations, std::sqrt(steps.host[0].rr));
   }
 
   for (double& factor : factors.host) factor = factor == 0 ? 0 : 1 / factor;

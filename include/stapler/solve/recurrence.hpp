@@ -11,12 +11,14 @@ struct SetAlpha {
 
   STAPLER_HD void operator()(int source, double curvature) const {
     Step& step = steps[source];
-    if (step.active && !(curvature > 0 && curvature < HUGE_VAL)) {
+    if (step.active && (curvature <= 0 || !std::isfinite(curvature))) {
       step.broken = true;
       step.active = false;
     }
     step.begun = step.active;
-    if (step.active) step.alpha = step.alphas[slot] = step.rr / curvature;
+    if (!step.active) return;
+    step.alpha = step.alphas[slot] = step.rr / curvature;
+    step.stiffness = std::fmax(step.stiffness, curvature / step.rr);
   }
 };
 

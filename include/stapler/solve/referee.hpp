@@ -28,7 +28,7 @@ struct Evidence {
     const double xx = norm2(guess);
     at.source %= b.parts[0].records.slots;
     return {rr, xx, inner(guess, handover.normaliser * b(at)).re,
-            xx > 0 ? rr / xx : double(rr > 0)};
+            xx > 0 ? rr / xx : static_cast<double>(rr > 0)};
   }
 };
 
@@ -50,12 +50,25 @@ struct Trust {
   }
 };
 
+/// One of the systems (A + shift) x = b.
+struct System {
+  double shift, tolerance;
+  /// Those that an earlier stage has spent on it.
+  int iterations = 0;
+  /// By which an error in a slice of x grows in what the caller makes of it.
+  double amplification = 1;
+};
+
 /// One source's part of a solve.
 class Referee {
  public:
   /// `source_norm` is normalised.
-  Referee(const SolveSettings& settings, double tolerance, double source_norm, double sites)
-      : settings_(&settings), tolerance_(tolerance), source_norm_(source_norm), sites_(sites) {}
+  Referee(const SolveSettings& settings, const System& system, double source_norm, double sites)
+      : settings_(&settings),
+        tolerance_(system.tolerance),
+        amplification_(system.amplification),
+        source_norm_(source_norm),
+        sites_(sites) {}
 
   SourceReport report;
 
@@ -81,7 +94,7 @@ class Referee {
   STAPLER_COLD void judge(const SliceSums& sums, int source, Trust trust, Step& step,
                           Handover& handover, char* kept) {
     const double iterated = std::sqrt(step.rr) * handover.unit * handover.normaliser;
-    const std::vector<double> excess = measure(sums, source);
+    const std::vector<double> excess = measure(sums, source, step.stiffness);
     report.iterations = step.iterations;
     const double residual = report.residual * source_norm_;
 
@@ -91,11 +104,12 @@ class Referee {
     tail_ = report.residual <= tolerance_ && (tail_ || adrift);
     double rr = 0;
     for (int t = 0; t < sums.slices(); ++t) {
-      kept[t] = static_cast<char>(!tail_ || excess[t] > 0.01);
+      kept[t] = static_cast<char>(!tail_ || excess[t] > (stalled_ ? 1 : 0.1));
       if (kept[t] != 0) rr += sums(source, Evidence::residual, t);
     }
     const double norm = std::sqrt(rr);
     stalls_ = norm < 0.7 * best_ || (!adrift && !tail_) || fresh_ ? 0 : stalls_ + 1;
+    stalled_ = stalled_ || stalls_ > 0;
     best_ = std::min(best_, norm);
     handover.restart = adrift || tail_;
     handover.due = step.active = hopeful();
@@ -114,8 +128,11 @@ class Referee {
   }
 
  private:
+  /// In slices; that of a squared Naik term.
+  static constexpr int operator_reach = 6;
+
   /// Fills in the report, and gives the factor by which each slice misses its share of the rules.
-  std::vector<double> measure(const SliceSums& sums, int source) {
+  std::vector<double> measure(const SliceSums& sums, int source, double stiffness) {
     const auto over = [](double value, const std::optional<double>& bound) {
       return bound ? value / *bound : 0;
     };
@@ -130,19 +147,20 @@ class Referee {
     report.slice_error = 0;
     std::vector<double> excess(slices);
     for (int t = 0; t < slices; ++t) {
-      // Slices that vanish by a symmetry, up to three in a row, are held to 1e-3 of those around.
-      const double around = std::min(std::max({size(t - 1), size(t - 2), size(t - 3)}),
-                                     std::max({size(t + 1), size(t + 2), size(t + 3)}));
-      const double rr = sums(source, Evidence::residual, t);
+      // A slice that vanishes, by a symmetry or by design, has no size to be held to. Once progress
+      // has stopped, it is enough that the residual is the rounding error of the slices around.
+      double around = 0;
+      for (int d = -operator_reach; d <= operator_reach; ++d)
+        around = std::max(around, size(t + d));
+      const double rounding = stalled_ ? 0x1p-47 * stiffness * std::sqrt(around) : 0;
+      const double residual = std::sqrt(sums(source, Evidence::residual, t));
       const double ratio =
-          rr == 0 ? 0 : std::sqrt(rr / std::max(size(t), 1e-6 * around)) / eigenvalue;
+          residual <= rounding ? 0 : amplification_ * residual / std::sqrt(size(t)) / eigenvalue;
       const double error = std::isnan(ratio) ? HUGE_VAL : ratio;
       report.slice_error = std::max(report.slice_error, error);
-      excess[t] =
-          std::max({std::sqrt(rr * slices) / (tolerance_ * source_norm_),
-                    over(error, settings_->slice_tolerance),
-                    over(std::sqrt(sums(source, Evidence::heavy_quark, t) * slices / sites_),
-                         settings_->heavy_quark_tolerance)});
+      excess[t] = std::max(over(error, settings_->slice_tolerance),
+                           over(std::sqrt(sums(source, Evidence::heavy_quark, t) * slices / sites_),
+                                settings_->heavy_quark_tolerance));
     }
     excess_ = std::max(over(report.slice_error, settings_->slice_tolerance),
                        over(report.heavy_quark_residual, settings_->heavy_quark_tolerance));
@@ -151,10 +169,10 @@ class Referee {
   }
 
   const SolveSettings* settings_;
-  double tolerance_, source_norm_, sites_;
+  double tolerance_, amplification_, source_norm_, sites_;
   double best_ = HUGE_VAL, excess_ = 0;
   int stalls_ = 0;
-  bool fresh_ = true, tail_ = false;
+  bool fresh_ = true, tail_ = false, stalled_ = false;
 };
 
 }  // namespace stapler::detail

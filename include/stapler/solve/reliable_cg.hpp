@@ -40,13 +40,6 @@ struct Refresh {
   }
 };
 
-/// One of the systems (A + shift) x = b.
-struct System {
-  double shift, tolerance;
-  /// Those that an earlier stage has spent on it.
-  int iterations = 0;
-};
-
 /// Solves system i for source i of x, with source i % b.count() of b.
 template <class Backend, class Operator>
 class ReliableCg {
@@ -77,7 +70,7 @@ class ReliableCg {
       handovers_.host[i].normaliser = normaliser;
       steps_.host[i].shift = systems[i].shift;
       steps_.host[i].iterations = systems[i].iterations;
-      referees_.emplace_back(settings, systems[i].tolerance, size * normaliser, sites);
+      referees_.emplace_back(settings, systems[i], size * normaliser, sites);
     }
   }
 

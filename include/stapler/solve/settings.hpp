@@ -28,7 +28,7 @@ struct SolveSettings {
   /// The highest precision in which the iterations' halos travel.
   Precision halo = Precision::full;
   OnFailure on_failure = OnFailure::error;
-  /// Called at each true residual, on every rank, with the most iterations and the largest
+  /// Called now and then, on every rank, with the most iterations and the largest
   /// residual.
   std::function<void(int iterations, double residual)> progress{};
 };
@@ -39,6 +39,11 @@ struct SourceReport {
   /// What the three tolerances bound.
   double residual = 0, slice_error = 0, heavy_quark_residual = 0;
   bool converged = false;
+
+  bool meets(const SolveSettings& rules) const {
+    return residual <= rules.tolerance && slice_error <= rules.slice_tolerance.value_or(HUGE_VAL) &&
+           heavy_quark_residual <= rules.heavy_quark_tolerance.value_or(HUGE_VAL);
+  }
 };
 
 struct SolveReport {
@@ -106,8 +111,10 @@ STAPLER_COLD inline void require_converged(const SolveReport& report, const Solv
   const auto index = first - all.begin();
   const char* cause =
       !std::isfinite(first->residual) ? "the source, the guess or the operator is not finite"
-      : first->iterations >= settings.max_iterations
-          ? "max_iterations was reached"
+      : first->iterations >= settings.max_iterations ? "max_iterations was reached"
+      : first->residual <= settings.tolerance
+          ? "it met the tolerance, but stalled short of slice_tolerance or heavy_quark_tolerance, "
+            "which std::nullopt turns off"
           : "it stalled, so the tolerance is beyond the precision or the operator is not positive";
   throw NotConverged(
       concat(std::count_if(first, all.end(), failed), " of ", all.size(),

@@ -24,6 +24,8 @@ struct Step {
   /// The inner vectors count in this unit, a power of two near the residual, so that no scale of
   /// the source is beyond their range.
   double unit = 1;
+  /// The largest 1 / alpha, which is of the order of the largest eigenvalue.
+  double stiffness = 0;
   /// Of the directions that are yet to be added to the solution.
   Array<double, 8> alphas{};
 };
