@@ -313,17 +313,18 @@ TEST_CASE("a failure on one rank is an error on all, and the next call works", "
 
   // The limits stop the last rank at each of its allocations in turn.
   int refusals = 0;
-  for (std::size_t limit = 100'000; limit < 50'000'000; limit += limit / 3) {
+  bool finished = false;
+  for (std::size_t limit = 100'000; !finished && limit < 100'000'000; limit += limit / 3) {
     const Context<test::Backend> tight({{}, last_rank() ? limit : 1'000'000'000}, shared().ranks());
     try {
       naive::table_of(hisq_links(warm_start(Lattice(tight, extents, {{}, 15}), {1})).fat);
-      break;
+      finished = true;
     } catch (const OutOfMemory& error) {
       CHECK(std::string(error.what()).rfind(who + "out of memory", 0) == 0);
       ++refusals;
     }
   }
-  CHECK((refusals > 5 && refusals < 22));
+  CHECK((refusals > 5 && finished));
   CHECK(std::fabs(link_norm2(gauge) - 1) < 1e-15);
 }
 

@@ -168,6 +168,24 @@ TEST_CASE("an application's links, with MILC's phases and in single precision, g
   check_error<InvalidArgument>("in place of the fat", [&] { test::Operator(naik, fat, {0.1}); });
 }
 
+#ifdef __CUDACC__
+TEST_CASE("D is right to the last source of a field past 2^31 reals", "[large]") {
+  const Lattice lattice(Context<test::Backend>(), {32, 32, 32, 32});
+  const test::Dirac dirac = test::Dirac::hisq(lattice, 0.1);
+  const auto in = convert<float>(test::noise(lattice, 700, Sites::odd));
+  test::Vectors<float> out(lattice, 700, Sites::even);
+  dirac.op.dslash(out, in);
+
+  std::vector<double> reals(3 * lattice.volume());
+  export_vectors(milc_order(reals), out, Batch{699, 1});
+  test::Vectors<> last(lattice, 1, Sites::even);
+  import_vectors(last, milc_order(reals));
+  const auto source = random_sources(lattice, 1, Noise::gaussian, {1}, Sites::odd, 699);
+  CHECK(test::source_error(last, 0, dirac.dslash(naive::vectors_of(source))) <
+        naive::tolerance<float>);
+}
+#endif
+
 TEST_CASE("operators refuse bad arguments") {
   const auto lattice = test::lattice({2, 2, 2, 4});
   const test::Operator op(cold_start(lattice), {0.1});

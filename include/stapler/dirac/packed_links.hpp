@@ -1,11 +1,11 @@
-// The links of a staggered operator: surveyed, given their phases, and packed in each precision
+// The links of a staggered operator: given their phases, and packed in each precision
 // when that is first used.
 #pragma once
 
-#include <tuple>
+#include <array>
 
 #include "stapler/dirac/link_format.hpp"
-#include "stapler/field/halo.hpp"
+#include "stapler/dirac/survey.hpp"
 #include "stapler/field/vector_field.hpp"
 
 namespace stapler {
@@ -33,67 +33,6 @@ enum class Compression : std::uint8_t {
 };
 
 namespace detail {
-
-/// The bits of doubles that are not negative, which order as the doubles do, with NaN last.
-struct Extremes {
-  Counter entry, norm, not_least_norm, defect;
-};
-
-/// Sums |link|², and a plaquette wherever the rank has its links.
-template <class Links>
-struct SurveyLinks {
-  Links u;
-  Extremes* extremes;
-
-  STAPLER_HD Array<double, 2> operator()(Site x, int mu) const {
-    const auto bits = [](double value) { return bit_cast<Counter>(std::fabs(value)); };
-    const auto link = precision_cast<double>(u(x, mu));
-    const double size = norm2(link) / 3;
-    atomic_max(extremes->entry, bits(max_abs(link)));
-    atomic_max(extremes->norm, bits(size));
-    atomic_max(extremes->not_least_norm, ~bits(size));
-    atomic_max(extremes->defect,
-               bits(norm2(link * adjoint(link) - size * Matrix<double>::identity())));
-    if (mu != 0 || x.hop(0, 1).ghost_in(0) || x.hop(3, 1).ghost_in(3)) return {size, 0};
-    return {size, real_inner(u(x, 0) * u(x.hop(0, 1), 3), u(x, 3) * u(x.hop(3, 1), 0)) / 3};
-  }
-};
-
-struct Survey {
-  /// In modulus, which bounds the real and imaginary parts whatever the boundary's phase.
-  double largest_entry = 0;
-  /// The root of the mean of Tr U†U / 3.
-  double size = 0;
-  /// The most by which a link differs from `size` times a unitary matrix.
-  double deviation = HUGE_VAL;
-  /// Of the x-t planes, over size⁴.
-  double plaquette = 0;
-
-  template <class Field>
-  STAPLER_COLD static Survey of(const Field& links) {
-    const auto& lattice = links.lattice();
-    Mirror<std::decay_t<decltype(lattice.context().backend())>, Extremes> extremes(
-        lattice.context(), 1);
-    extremes.upload();
-    const auto sums = sum_over_links(lattice, SurveyLinks<decltype(stencil_view(links))>{
-                                                  stencil_view(links), extremes.device()});
-    extremes.download();
-    Extremes all{};
-    for (const Extremes& one : lattice.ranks().gather(extremes.host[0])) {
-      all = {std::max(all.entry, one.entry), std::max(all.norm, one.norm),
-             std::max(all.not_least_norm, one.not_least_norm), std::max(all.defect, one.defect)};
-    }
-    const auto volume = static_cast<double>(lattice.volume());
-    const double mean = sums[0] / (4 * volume);
-    if (!std::isfinite(mean)) throw InvalidLinks("the operator's links are not all finite");
-    if (mean == 0) return {};
-    const double spread =
-        std::max(bit_cast<double>(all.norm) - mean, mean - bit_cast<double>(~all.not_least_norm));
-    return {bit_cast<double>(all.entry), std::sqrt(mean),
-            (spread + std::sqrt(bit_cast<double>(all.defect) / 3)) / (2 * std::sqrt(mean)),
-            sums[1] / (volume * mean * mean)};
-  }
-};
 
 /// Reads links with the staggered phase, and the boundary's for each time that they cross it.
 template <class Links>

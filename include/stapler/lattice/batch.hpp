@@ -1,12 +1,8 @@
 // Launches over the sites of one parity and a batch of sources, with sums for each source.
 #pragma once
 
-#include <vector>
-
 #include "stapler/lattice/launch.hpp"
-#ifdef __CUDACC__
-#include "stapler/backend/cuda_sum.cuh"
-#endif
+#include "stapler/lattice/row_sums.hpp"
 
 namespace stapler {
 
@@ -16,11 +12,6 @@ enum class Sites : std::uint8_t { even, odd, all };
 inline const char* to_string(Sites sites) {
   return sites == Sites::even ? "even" : sites == Sites::odd ? "odd" : "all";
 }
-
-/// Sources first .. first + count - 1 of a field.
-struct Batch {
-  int first, count;
-};
 
 namespace detail {
 
@@ -49,114 +40,6 @@ struct BatchShape {
 
 struct PointwiseShape : BatchShape<> {
   static constexpr bool pointwise = true;
-};
-
-/// Numbers in the back end's memory that the host sets and reads.
-template <class Backend, class T>
-class Mirror {
- public:
-  STAPLER_COLD Mirror(const Context<Backend>& context, std::size_t count)
-      : host(count),
-        stream_(context.backend().stream()),
-        device_(context.template allocate<T>(count)) {}
-
-  Mirror(const Mirror&) = delete;
-  Mirror& operator=(const Mirror&) = delete;
-  STAPLER_OUTLINE ~Mirror() {
-    if (uploading_) stream_.drain();
-  }
-
-  /// After upload(), it must stay as it is until the stream has been waited for.
-  std::vector<T> host;
-
-  T* device() const { return device_.data(); }
-  STAPLER_OUTLINE void upload() {
-    uploading_ = !host.empty();
-    if (uploading_) stream_.copy(device(), host.data(), host.size() * sizeof(T));
-  }
-  STAPLER_OUTLINE void download() {
-    if (!host.empty()) stream_.copy(host.data(), device(), host.size() * sizeof(T));
-    stream_.synchronize();
-    uploading_ = false;
-  }
-
- private:
-  typename Backend::Stream& stream_;
-  Buffer<Backend, T> device_;
-  bool uploading_ = false;
-};
-
-/// Where a launch's blocks put their sums: block b of row r at data[r * stride + b].
-struct SumSlots {
-  double* data;
-  int stride;
-};
-
-template <class Finish>
-struct GatherRows {
-  static constexpr int threads = 256;
-  SumSlots slots;
-  int used, first_row;
-  Finish then;
-
-  STAPLER_HD double operator()(int block, int thread) const {
-    return strided_sum<threads>(slots.data + std::ptrdiff_t{first_row + block} * slots.stride, used,
-                                thread);
-  }
-  STAPLER_HD static bool sums() { return true; }
-  STAPLER_HD void finish(int block, double sum) const { then(first_row + block, sum); }
-};
-
-struct StoreRow {
-  double* totals;
-  STAPLER_HD void operator()(int row, double sum) const { totals[row] = sum; }
-};
-
-/// Rows of sums, to which any number of launches add. The order of the terms is fixed.
-template <class Backend>
-class RowSums {
- public:
-  /// Each row takes one of `segments` equal parts of the rank's sites.
-  STAPLER_OUTLINE RowSums(const Lattice<Backend>& lattice, int rows, int segments = 1)
-      : context_(lattice.context()),
-        // A block has at least 32 sites. Each parity may be a core and eight slabs, which round up.
-        stride_(lattice.geometry().local_volume() / segments / 32 + 18),
-        partial_(context_.template allocate<double>(std::size_t{1} * rows * stride_)),
-        totals_(context_, rows) {}
-
-  SumSlots claim(int blocks) {
-    return {partial_.data() + std::exchange(used_, used_ + blocks), stride_};
-  }
-
-  /// Of this rank. The rows then start afresh.
-  STAPLER_OUTLINE const std::vector<double>& local_totals(Batch rows) {
-    gather(rows, {partial_.data(), stride_}, std::exchange(used_, 0), StoreRow{totals_.device()});
-    totals_.download();
-    return totals_.host;
-  }
-
-  /// Queues then(row, its sum over all ranks) on the device. One rank does not wait for that.
-  template <class Finish>
-  void finish(Batch rows, const Finish& then) {
-    if (context_.ranks().size() == 1)
-      return gather(rows, {partial_.data(), stride_}, std::exchange(used_, 0), then);
-    totals_.host = context_.ranks().sum(local_totals(rows));
-    totals_.upload();
-    gather(rows, {totals_.device(), 1}, 1, then);
-  }
-
- private:
-  template <class Finish>
-  STAPLER_OUTLINE void gather(Batch rows, SumSlots slots, int used, const Finish& then) const {
-    using Body = GatherRows<Finish>;
-    Backend::template sum_blocks<Body::threads, 1>(context_.backend().stream(), rows.count,
-                                                   Body{slots, used, rows.first, then});
-  }
-
-  Context<Backend> context_;
-  int stride_, used_ = 0;
-  Buffer<Backend, double> partial_;
-  Mirror<Backend, double> totals_;
 };
 
 /// How to launch over a batch.
