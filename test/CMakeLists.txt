@@ -49,6 +49,14 @@ function(stapler_backend_tests name extension)
 endfunction()
 
 stapler_backend_tests(cpu cpp math/math_test.cpp)
+if(STAPLER_HAS_MPI)
+  # With this method and a heap that keeps its contents, Open MPI's read of a short file often hands
+  # back what the failed write had in its buffers.
+  add_test(NAME cpu.full_disk COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 4
+           $<TARGET_FILE:test_cpu> "a bad file*,files are the same*")
+  set(stale_buffers OMPI_MCA_fcoll=dynamic MALLOC_TRIM_THRESHOLD_=2000000000 MALLOC_MMAP_THRESHOLD_=33554432)
+  set_tests_properties(cpu.full_disk PROPERTIES ENVIRONMENT "${mpi_environment};OMP_NUM_THREADS=1;${stale_buffers}")
+endif()
 if(STAPLER_HAS_CUDA)
   stapler_backend_tests(cuda cu backend/cuda_test.cu)
 else()

@@ -177,26 +177,32 @@ class LinkWriter {
 
   /// Open MPI 4.1 reports success for a collective write to a full disk, so nothing replaces an
   /// older file before every rank has seen its own data in the new one.
-  void read_back() const {
-    std::vector<std::byte> data;
-    places_.ranks().together(
-        [&] { data.resize(written_.front().sites.count * header_.site_bytes()); });
-    const auto file = places_.open(output_.temporary, Communicator::Mode::read, header_);
-    bool intact = true;
-    for (const Chunk& chunk : written_) {
-      std::fill(data.begin(), data.end(), std::byte{});
-      file->read(data.data(), chunk.sites.first, chunk.sites.count);
-      intact = intact && crc(data.data(), chunk.sites) == chunk.crc;
-    }
-    try {
-      file->close();
-    } catch (const FileError&) {
-      intact = false;
-    }
-    if (places_.ranks().sum(intact ? 0 : 1) > 0) {
+  STAPLER_COLD void read_back() const {
+    int intact = 0;
+    places_.ranks().together([&] { intact = static_cast<int>(finds_own_data()); });
+    if (places_.ranks().sum(intact) < places_.ranks().size()) {
       throw FileError(name_ +
                       ": cannot write: some data did not reach the file; is the disk full?");
     }
+  }
+
+  /// It reads past MPI, whose collective read of a short file also reports success, and can hand
+  /// back the very data that the write left in its buffers.
+  bool finds_own_data() const {
+    const InputFile file(output_.temporary);
+    const std::size_t bytes = header_.site_bytes();
+    if (file.size() < header_.data_offset + header_.data_bytes()) return false;
+    std::vector<std::byte> data;
+    for (const auto& [sites, expected] : written_) {
+      data.resize(sites.count * bytes);
+      for (int first = 0, end = 0; first < sites.count; first = end) {
+        const std::uint64_t place = places_(sites.first + first);
+        while (end < sites.count && places_(sites.first + end) == place + (end - first)) ++end;
+        file.read(&data[first * bytes], (end - first) * bytes, header_.data_offset + place * bytes);
+      }
+      if (crc(data.data(), sites) != expected) return false;
+    }
+    return true;
   }
 
   Envelope envelope() const {
@@ -209,7 +215,7 @@ class LinkWriter {
   FileHeader header_;
   FilePlaces places_;
   SharedOutput output_;
-  std::vector<Chunk> written_;  // the first is the largest
+  std::vector<Chunk> written_;
   std::unique_ptr<SharedFile> shared_;
   Sums sums_{};
 };
