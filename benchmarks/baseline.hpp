@@ -12,7 +12,7 @@ struct Baseline {
   double quda_ms, target_ms;
 };
 
-inline constexpr std::array<Baseline, 30> baselines{{
+inline constexpr std::array<Baseline, 36> baselines{{
     {"fat.double", 8, 0.255, 0.028},
     {"fat.double", 16, 1.245, 0.28},
     {"fat.double", 32, 16.65, 4.1},
@@ -43,6 +43,12 @@ inline constexpr std::array<Baseline, 30> baselines{{
     {"cg.rhs12", 32, 4922, 2400},
     {"cg.light", 32, 3809, 2500},
     {"multishift", 32, 1544, 950},
+    {"wilson_dslash.double", 32, 0.221, 0.215},
+    {"wilson_dslash.single", 32, 0.103, 0.102},
+    {"wilson_dslash.half", 32, 0.069, 0.056},
+    {"wilson_dslash.single.rhs12", 32, 0.813, 0.54},
+    {"wilson_dslash.half.rhs12", 32, 0.659, 0.33},
+    {"clover_bicgstab", 32, 217, 145},
 }};
 
 }  // namespace bench

@@ -2,6 +2,7 @@
 #include "baseline.hpp"
 #include "link_cases.hpp"
 #include "staggered_cases.hpp"
+#include "wilson_cases.hpp"
 
 namespace {
 
@@ -89,6 +90,7 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
   driver::refuse_if(!job.gauge.empty() && !job.extents, "--gauge needs --dim");
   auto cases = bench::link_cases<Backend>();
   for (const auto& more : bench::staggered_cases<Backend>()) cases.push_back(more);
+  for (const auto& more : bench::wilson_cases<Backend>()) cases.push_back(more);
   for (const std::string& prefix : job.prefixes) {
     const auto matches = [&](const auto& which) { return which.name.rfind(prefix, 0) == 0; };
     if (std::any_of(cases.begin(), cases.end(), matches)) continue;

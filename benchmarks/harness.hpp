@@ -34,6 +34,8 @@ class Harness {
   /// In double, on the host, so that it does not count towards a case's device memory.
   naive::Links links() const { return std::cref(links_); }
 
+  const naive::Table& table() const { return links_; }
+
   template <class Choice>
   auto gauge() const {
     return gauge<Choice>(lattice_.decomposition());
@@ -78,6 +80,17 @@ class Harness {
     for (double& ms : times) ms = batch(calls);
     std::sort(times.begin(), times.end());
     return {times[times.size() / 2], first, context.memory().peak(), halo};
+  }
+
+  /// The same, with what the last call made.
+  template <class Make>
+  auto time_result(Make make) const {
+    std::unique_ptr<decltype(make())> result;
+    const Timing timing = time([&] {
+      result.reset();
+      result = std::make_unique<decltype(make())>(make());
+    });
+    return std::pair(timing, std::move(result));
   }
 
  private:

@@ -85,11 +85,7 @@ stapler::VectorField<Backend> even_points(const stapler::Lattice<Backend>& latti
 template <class Backend, class Solve>
 Outcome solved(const Harness<Backend>& h, const Quarks<Backend>& quarks,
                const stapler::VectorField<Backend>& b, double last_shift, Solve solve) {
-  std::unique_ptr<decltype(solve())> result;
-  const Timing timing = h.time([&] {
-    result.reset();
-    result = std::make_unique<decltype(solve())>(solve());
-  });
+  const auto [timing, result] = h.time_result(solve);
   const auto& [x, report] = *result;
   const double last = quarks.residual(naive::vectors_of(x, x.count() - 1),
                                       naive::vectors_of(b, b.count() - 1), last_shift);
@@ -139,13 +135,9 @@ template <class Backend>
 Outcome propagator(const Harness<Backend>& h) {
   const auto gauge = h.template gauge<double>();
   const auto b = stapler::point_sources(h.lattice(), {});
-  using Solved = stapler::Solved<stapler::VectorField<Backend>>;
-  std::unique_ptr<Solved> result;
   const auto links = stapler::hisq_links(gauge);
-  const Timing timing = h.time([&] {
-    result.reset();
-    result = std::make_unique<Solved>(stapler::StaggeredSolver(links, {0.01}).solve(b));
-  });
+  const auto [timing, result] =
+      h.time_result([&] { return stapler::StaggeredSolver(links, {0.01}).solve(b); });
   const auto& [x, report] = *result;
   const auto quarks = Quarks<Backend>::on(h, 0.01);
   const auto last = naive::vectors_of(x, 2);

@@ -1,4 +1,4 @@
-// From a gauge field to the pion: links, three propagators from a point, and their correlator.
+// From a gauge field to the pion: links, the propagators from a point, and their correlator.
 #include "support/choices.hpp"
 #include "support/plot.hpp"
 
@@ -6,33 +6,42 @@ namespace {
 
 using stapler::Precision;
 
-enum class Action : std::uint8_t { hisq, asqtad, staggered };
-enum class Solver : std::uint8_t { automatic, cg };
+enum class Action : std::uint8_t { hisq, asqtad, staggered, wilson, clover };
+enum class Solver : std::uint8_t { automatic, cg, bicgstab, gcr };
+
+std::vector<std::pair<std::string, Action>> actions() {
+  return {{"hisq", Action::hisq},
+          {"asqtad", Action::asqtad},
+          {"staggered", Action::staggered},
+          {"wilson", Action::wilson},
+          {"clover", Action::clover}};
+}
 
 struct Job {
   std::string gauge, plot;
   Action action = Action::hisq;
   Solver solver = Solver::automatic;
   stapler::Mass mass{0.05};
+  stapler::Kappa kappa{0.12};
+  double csw = 1;
   stapler::Tadpole u0;
   stapler::NaikEpsilon epsilon;
   std::optional<stapler::Coordinates> source;
   stapler::Seed seed;
   stapler::ReadOptions reading;
-  stapler::StaggeredOptions dirac;
+  stapler::DiracOptions dirac;
   stapler::SolveSettings solving;
   Precision precision = Precision::full;
   double slice_tolerance = solving.slice_tolerance.value_or(0);
   double heavy_quark_tolerance = 0;
 
-  const char* name() const {
-    return action == Action::hisq ? "hisq" : action == Action::asqtad ? "asqtad" : "staggered";
-  }
+  std::string name() const { return actions()[static_cast<int>(action)].first; }
+  bool wilson() const { return action == Action::wilson || action == Action::clover; }
 };
 
 template <class Backend>
-stapler::StaggeredSolver<Backend> solver_for(const stapler::GaugeField<Backend>& gauge,
-                                             const Job& job) {
+stapler::StaggeredSolver<Backend> staggered_solver(const stapler::GaugeField<Backend>& gauge,
+                                                   const Job& job) {
   if (job.action == Action::hisq)
     return {stapler::hisq_links(gauge, job.epsilon), job.mass, job.dirac};
   if (job.action == Action::asqtad)
@@ -40,24 +49,36 @@ stapler::StaggeredSolver<Backend> solver_for(const stapler::GaugeField<Backend>&
   return {gauge, job.mass, job.dirac};
 }
 
+template <class Backend>
+stapler::WilsonSolver<Backend> wilson_solver(const stapler::GaugeField<Backend>& gauge,
+                                             const Job& job) {
+  const stapler::WilsonOperator op(gauge, job.kappa, {job.csw, job.u0}, job.dirac);
+  if (job.solver == Solver::cg) return {op, stapler::cgnr};
+  if (job.solver == Solver::bicgstab) return {op, stapler::bicgstab};
+  if (job.solver == Solver::gcr) return {op, stapler::gcr};
+  return stapler::WilsonSolver(op);
+}
+
 void show(const driver::Program& program, const Job& job, driver::Record record,
           const stapler::Correlator& pion) {
   const std::vector<double> masses = stapler::effective_mass(pion.values);
   const std::string field =
       job.gauge.empty() ? "a random field" : std::filesystem::path(job.gauge).filename().string();
+  const char* parameter = job.wilson() ? "kappa" : "mass";
+  const double value = job.wilson() ? job.kappa.value : job.mass.value;
   const std::vector<driver::Panel> panels{
       {"t", "C(t)", pion.values, driver::Scale::logarithmic},
       {"t", "effective mass", masses, driver::Scale::linear, 0.5}};
   program.ranks().together([&] {
     if (job.plot.empty() || program.ranks().rank() != 0) return;
-    driver::write_plot(
-        job.plot,
-        stapler::detail::concat("Pion, ", job.name(), ", m = ", job.mass.value, ", on ", field),
-        panels);
+    driver::write_plot(job.plot,
+                       stapler::detail::concat("Pion, ", job.name(), ", ", parameter, " = ", value,
+                                               ", on ", field),
+                       panels);
   });
-  record.insert(record.end(), {{"action", std::string(job.name())},
-                               {"mass", job.mass.value},
-                               {"inner_precision", std::string(to_string(pion.report.inner))},
+  record.insert(record.end(), {{"action", job.name()}, {parameter, value}});
+  if (job.action == Action::clover) record.emplace_back("csw", job.csw);
+  record.insert(record.end(), {{"inner_precision", std::string(to_string(pion.report.inner))},
                                {"iterations", std::int64_t{pion.report.iterations()}},
                                {"residual", pion.report.residual()},
                                {"seconds", pion.report.seconds}});
@@ -67,25 +88,37 @@ void show(const driver::Program& program, const Job& job, driver::Record record,
 template <class Backend>
 void run(const driver::Program& program, const stapler::Context<Backend>& context, const Job& job) {
   driver::Record record;
-  // The gauge field and its smeared links are gone before the solve.
-  const auto solver = [&] {
-    const auto input = driver::first_field<stapler::StorageFor<double>>(
-        context, job.gauge, job.reading,
-        [&](const auto& lattice) { return stapler::warm_start(lattice, job.seed); });
-    record = driver::describe_input(input, job.gauge);
-    record.emplace_back("plaquette", stapler::plaquette(input.links).mean());
-    return solver_for(input.links, job);
-  }();
-
+  const auto measure = [&](auto solver_for) {
+    // The gauge field and its smeared links are gone before the solve.
+    const auto solver = [&] {
+      const auto input = driver::first_field<stapler::StorageFor<double>>(
+          context, job.gauge, job.reading,
+          [&](const auto& lattice) { return stapler::warm_start(lattice, job.seed); });
+      record = driver::describe_input(input, job.gauge);
+      record.emplace_back("plaquette", stapler::plaquette(input.links).mean());
+      return solver_for(input.links, job);
+    }();
+    return stapler::pion_correlator(solver, job.source.value_or(stapler::Coordinates{}),
+                                    job.solving);
+  };
   const auto pion =
-      stapler::pion_correlator(solver, job.source.value_or(stapler::Coordinates{}), job.solving);
+      job.wilson() ? measure(wilson_solver<Backend>) : measure(staggered_solver<Backend>);
   show(program, job, driver::describe(context, record), pion);
 }
 
 /// Refuses flags that would be ignored, and a plot that cannot be written, before any work.
 void complete(const driver::Program& program, Job& job) {
-  driver::refuse_if(job.u0.value != 1 && job.action != Action::asqtad,
-                    "--u0 is for --action asqtad");
+  driver::refuse_if(
+      job.u0.value != 1 && job.action != Action::asqtad && job.action != Action::clover,
+      "--u0 is for --action asqtad and clover");
+  driver::refuse_if(program.given("--mass") && job.wilson(),
+                    "--action wilson and clover take --kappa, not --mass");
+  driver::refuse_if(program.given("--kappa") && !job.wilson(),
+                    "--kappa is for --action wilson and clover");
+  driver::refuse_if(program.given("--csw") && job.csw != 0 && job.action != Action::clover,
+                    "--csw is for --action clover");
+  if (job.action != Action::clover) job.csw = 0;
+  driver::refuse_if(job.solver > Solver::cg && !job.wilson(), "staggered quarks take --solver cg");
   driver::refuse_if(job.epsilon.value != 0 && job.action != Action::hisq,
                     "--naik-epsilon is for --action hisq");
   driver::refuse_if(program.given("--seed") && !job.gauge.empty(),
@@ -120,16 +153,19 @@ int main(int argc, char** argv) {
                  "The gauge file; without it, a random field of --dim or 8^4");
   driver::add_read_options(program, job.reading, driver::Halos::own_option);
   program.option("--seed", job.seed.value, "Of the random field");
-  program.choice(
-      "--action", job.action,
-      {{"hisq", Action::hisq}, {"asqtad", Action::asqtad}, {"staggered", Action::staggered}},
-      "The quark action");
-  program.option("--mass", job.mass.value, "m in M = 2m + D, as in MILC");
-  program.option("--u0", job.u0.value, "asqtad's tadpole factor");
+  program.choice("--action", job.action, actions(), "The quark action");
+  program.option("--mass", job.mass.value, "m in the staggered M = 2m + D, as in MILC");
+  program.option("--kappa", job.kappa.value, "The hopping parameter of Wilson and clover quarks");
+  program.option("--csw", job.csw, "The clover coefficient, which is divided by u0^3");
+  program.option("--u0", job.u0.value, "The tadpole factor of asqtad and clover");
   program.option("--naik-epsilon", job.epsilon.value, "HISQ's correction for heavy quarks");
   program.option("--source", job.source, "The source's site; by default the origin");
-  program.choice("--solver", job.solver, {{"auto", Solver::automatic}, {"cg", Solver::cg}},
-                 "Staggered quarks take CG");
+  program.choice("--solver", job.solver,
+                 {{"auto", Solver::automatic},
+                  {"cg", Solver::cg},
+                  {"bicgstab", Solver::bicgstab},
+                  {"gcr", Solver::gcr}},
+                 "auto is cg for staggered quarks; for Wilson ones bicgstab, and cg if that fails");
   program.option("--tol", job.solving.tolerance, "|b - M x| / |b|, in double");
   program.option("--slice-tol", job.slice_tolerance,
                  "The relative error of each time slice; 0 for no such rule");
@@ -142,9 +178,9 @@ int main(int argc, char** argv) {
                  "The precision of the iterations; chosen if absent");
   program.choice("--prec-halo", job.solving.halo, precisions,
                  "The highest precision of the iterations' halos");
-  program.choice("--recon", job.dirac.compression,
-                 {{"18", Compression::none}, {"12", Compression::automatic}},
-                 "18 stores whole links; 12 lets the operator store unitary ones in 9 numbers");
+  program.choice(
+      "--recon", job.dirac.compression, {{"18", Compression::none}, {"12", Compression::automatic}},
+      "18 stores whole links; 12 lets the operator store unitary ones in 8 or 9 numbers");
   program.option("--plot", job.plot, "Draw the correlator and the effective mass in this SVG file");
 
   return program.run(argc, argv, [&] {

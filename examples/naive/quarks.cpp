@@ -45,28 +45,40 @@ Vectors dslash(const Links& fat, const Links& naik, const Site& extents, const V
   };
 }
 
-VectorTable::VectorTable(Site lattice_extents)
+template <int Size>
+SiteTable<Size>::SiteTable(Site lattice_extents)
     : extents(lattice_extents),
-      reals(std::size_t{6} * extents[0] * extents[1] * extents[2] * extents[3]) {}
+      reals(std::size_t{2} * Size * extents[0] * extents[1] * extents[2] * extents[3]) {}
 
-VectorTable::VectorTable(Site lattice_extents, const Vectors& vectors)
-    : VectorTable(lattice_extents) {
+template <int Size>
+SiteTable<Size>::SiteTable(Site lattice_extents, const Values& values)
+    : SiteTable(lattice_extents) {
 #pragma omp parallel for
   for (std::size_t n = 0; n < volume(); ++n) {
-    const Vector v = vectors(site_at(n, extents));
-    for (int i = 0; i < 3; ++i) {
-      reals[6 * n + 2 * i] = v[i].real();
-      reals[6 * n + 2 * i + 1] = v[i].imag();
+    const Value v = values(site_at(n, extents));
+    for (int i = 0; i < Size; ++i) {
+      reals[2 * (Size * n + i)] = v[i].real();
+      reals[2 * (Size * n + i) + 1] = v[i].imag();
     }
   }
 }
 
-Vector VectorTable::operator()(Site x) const {
-  const double* at = &reals[6 * index_of(x, extents)];
-  return {{{at[0], at[1]}, {at[2], at[3]}, {at[4], at[5]}}};
+template <int Size>
+auto SiteTable<Size>::operator()(Site x) const -> Value {
+  const double* at = &reals[index_of(x, extents) * 2 * Size];
+  Value v;
+  for (int i = 0; i < Size; ++i, at += 2) v[i] = {at[0], at[1]};
+  return v;
 }
 
-double relative_error(const VectorTable& found, const Vectors& expected, std::size_t samples) {
+template struct SiteTable<3>;
+template struct SiteTable<12>;
+
+namespace {
+
+template <int Size>
+double error_of(const SiteTable<Size>& found, const typename SiteTable<Size>::Values& expected,
+                std::size_t samples) {
   const std::size_t count = samples == 0 ? found.volume() : std::min(samples, found.volume());
   double difference = 0;
   double size = 0;
@@ -74,14 +86,26 @@ double relative_error(const VectorTable& found, const Vectors& expected, std::si
   for (std::size_t n = 0; n < count; ++n) {
     const Site x =
         site_at(n * (found.volume() - 1) / std::max<std::size_t>(count - 1, 1), found.extents);
-    const Vector want = expected(x);
-    const Vector got = found(x);
-    for (int i = 0; i < 3; ++i) {
+    const auto want = expected(x);
+    const auto got = found(x);
+    for (int i = 0; i < Size; ++i) {
       difference += std::norm(got[i] - want[i]);
       size += std::norm(want[i]);
     }
   }
   return std::sqrt(size > 0 ? difference / size : difference);
+}
+
+}  // namespace
+
+double relative_error(const SiteTable<3>& found, const SiteTable<3>::Values& expected,
+                      std::size_t samples) {
+  return error_of(found, expected, samples);
+}
+
+double relative_error(const SiteTable<12>& found, const SiteTable<12>::Values& expected,
+                      std::size_t samples) {
+  return error_of(found, expected, samples);
 }
 
 }  // namespace naive

@@ -22,20 +22,28 @@ Vectors combine(std::complex<double> a, const Vectors& u, std::complex<double> b
 Vectors dslash(const Links& fat, const Links& naik, const Site& extents, const Vectors& v,
                const Boundary& boundary = antiperiodic);
 
-/// All vectors of a lattice, in natural order.
-struct VectorTable {
+/// All vectors of a lattice, of 3 or 12 complex numbers each, in natural order.
+template <int Size>
+struct SiteTable {
+  using Value = std::array<std::complex<double>, Size>;
+  using Values = std::function<Value(Site)>;
   Site extents;
   std::vector<double> reals;
 
-  explicit VectorTable(Site lattice_extents);
-  VectorTable(Site lattice_extents, const Vectors& vectors);
+  explicit SiteTable(Site lattice_extents);
+  SiteTable(Site lattice_extents, const Values& values);
 
-  Vector operator()(Site x) const;
-  std::size_t volume() const { return reals.size() / 6; }
+  Value operator()(Site x) const;
+  std::size_t volume() const { return reals.size() / 2 / Size; }
 };
+
+using VectorTable = SiteTable<3>;
 
 /// ‖found - expected‖ / ‖expected‖ over all sites, or over `samples` of them. Where `expected` is
 /// zero, it is the absolute error.
-double relative_error(const VectorTable& found, const Vectors& expected, std::size_t samples = 0);
+double relative_error(const SiteTable<3>& found, const SiteTable<3>::Values& expected,
+                      std::size_t samples = 0);
+double relative_error(const SiteTable<12>& found, const SiteTable<12>::Values& expected,
+                      std::size_t samples = 0);
 
 }  // namespace naive

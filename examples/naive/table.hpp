@@ -1,7 +1,7 @@
 // The bridge from the library's fields to the naive code's tables.
 #pragma once
 
-#include "naive/quarks.hpp"
+#include "naive/wilson.hpp"
 #include "stapler/blas/blas.hpp"
 #include "stapler/field/export.hpp"
 #include "stapler/field/vector_array.hpp"
@@ -51,12 +51,17 @@ Table table_of(const Field& field) {
 
 /// One source of a field, with zeros on a parity that it lacks.
 template <class Field>
-VectorTable vectors_of(const Field& field, int source = 0) {
+SiteTable<3 * Field::spins> vectors_of(const Field& field, int source = 0) {
   const stapler::Geometry& geometry = field.lattice().geometry();
-  VectorTable mine(extents_of(geometry.local_extents()));
-  stapler::export_vectors(stapler::natural_order(mine.reals),
-                          stapler::convert<double>(field, stapler::Sites::all),
-                          stapler::Batch{source, 1});
+  SiteTable<3 * Field::spins> mine(extents_of(geometry.local_extents()));
+  const auto array = stapler::natural_order(mine.reals);
+  const auto whole = stapler::convert<double>(field, stapler::Sites::all);
+  if constexpr (Field::spins == 4) {
+    stapler::export_vectors(array, whole, stapler::GammaBasis::degrand_rossi,
+                            stapler::Batch{source, 1});
+  } else {
+    stapler::export_vectors(array, whole, stapler::Batch{source, 1});
+  }
   return gathered(std::move(mine), geometry, field.lattice().ranks());
 }
 
@@ -73,8 +78,8 @@ AnyTable local_part(const AnyTable& whole, const stapler::Geometry& geometry) {
 
 /// The largest relative error that each precision allows itself against the naive code.
 template <class Real>
-inline constexpr double tolerance = std::is_same_v<Real, stapler::Half> ? 1e-4
-                                    : sizeof(Real) == 8                 ? 1e-13
-                                                                        : 2e-6;
+inline constexpr double tolerance = std::is_same_v<Real, stapler::Half>          ? 1e-4
+                                    : sizeof(stapler::detail::RealOf<Real>) == 8 ? 1e-13
+                                                                                 : 2e-6;
 
 }  // namespace naive

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "stapler/backend/cpu.hpp"
+#include "stapler/blas/spin.hpp"
 #include "stapler/comm/world.hpp"
 #include "stapler/dirac/staggered_solver.hpp"
+#include "stapler/dirac/wilson_solver.hpp"
 #include "stapler/field/vector_array.hpp"
 #include "stapler/gauge/heatbath.hpp"
 #include "stapler/gauge/read.hpp"
@@ -12,6 +14,7 @@
 #include "stapler/measure/correlators.hpp"
 #include "stapler/measure/sources.hpp"
 #include "stapler/smear/array_links.hpp"
+#include "stapler/solve/gcr.hpp"
 #ifdef __CUDACC__
 #include "stapler/backend/cuda_sum.cuh"
 #endif

@@ -5,20 +5,6 @@
 using namespace ranks_test;
 using test::check_error;
 
-namespace {
-
-/// Every mask, and every grid with even local extents.
-std::vector<Decomposition> even_decompositions(const Extents& extents) {
-  std::vector<Decomposition> all = decompositions(extents);
-  const auto odd = [&](const Decomposition& d) {
-    return !all_even(split(extents, d).geometry().local_extents());
-  };
-  all.erase(std::remove_if(all.begin(), all.end(), odd), all.end());
-  return all;
-}
-
-}  // namespace
-
 TEST_CASE("every link format, boundary, mask and grid gives the naive D", "[ranks]") {
   const Extents extents = GENERATE(Extents{4, 2, 6, 8}, Extents{12, 8, 2, 4});
   const int last = extents[3] - 1;

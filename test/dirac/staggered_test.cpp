@@ -64,8 +64,8 @@ TEMPLATE_LIST_TEST_CASE("D is right on a lattice that fills a GPU", "", test::Pr
 
 TEMPLATE_LIST_TEST_CASE("D is anti-Hermitian and gauge covariant", "", test::Precisions) {
   const auto lattice = test::lattice({4, 2, 6, 8});
-  const StaggeredOptions options{Boundary::antiperiodic().twisted({0.3, 0, -1.1, 0.2}),
-                                 GENERATE(Compression::automatic, Compression::none)};
+  const DiracOptions options{Boundary::antiperiodic().twisted({0.3, 0, -1.1, 0.2}),
+                             GENERATE(Compression::automatic, Compression::none)};
   const auto u = test::warm_table(lattice.extents());
   const auto g = naive::table_of(hot_start(lattice, {2}));
   const auto rotated = [&](const naive::VectorTable& v) {
@@ -99,7 +99,7 @@ TEMPLATE_LIST_TEST_CASE("links are compressed only where that is safe", "", test
   const double bound = naive::tolerance<TestType>;
   const auto lattice = test::lattice({4, 6, 2, 4});
   test::Dirac dirac = test::Dirac::hisq(lattice, 0.1);
-  CHECK(dirac.op.link_bytes<TestType>() == whole + 32 * Formats::Minor::size);
+  CHECK(dirac.op.link_bytes<TestType>() == whole + 32 * Formats::Dense::size);
 
   // Identity, centre elements and signed permutations, with any phase.
   const naive::Table special(dirac.fat.extents, [&](naive::Site x, int mu) {
@@ -129,7 +129,7 @@ TEMPLATE_LIST_TEST_CASE("links are compressed only where that is safe", "", test
     return dirac.op.link_bytes<TestType>() - whole;
   };
   CHECK(with_long([&](naive::Site x, int mu) { return -0.04 * special(x, mu); }) ==
-        32 * Formats::Minor::size);
+        32 * Formats::Dense::size);
   CHECK(with_long([&](naive::Site x, int mu) { return 2.0 * special(x, mu); }) ==
         32 * Formats::Unitary::size);
   CHECK(with_long([&](naive::Site x, int mu) {

@@ -151,7 +151,34 @@ TEST_CASE("pion gives one correlator in every precision, and draws it") {
   check_fails("pion --plot " + scratch / "no/folder", "cannot write");
 }
 
+TEST_CASE("pion gives one Wilson correlator by every solver") {
+  const std::string pion = "pion --dim 4 2 2 6 --source 1 0 0 5 --kappa 0.11 --action ";
+  const json first = run_json(pion + "clover --csw 1.5 --u0 0.9");
+  CHECK(first["residual"].get<double>() <= 1e-10);
+  const auto agrees = [&](const std::string& flags) {
+    const json other = run_json(pion + flags);
+    double error = 0;
+    for (int t = 0; t < 6; ++t)
+      error = std::max(error, difference(other["correlator"][t], first["correlator"][t]));
+    return error < 1e-8;
+  };
+  for (const char* flags :
+       {"--solver cg", "--solver gcr --recon 18", "--solver bicgstab --prec half --partition 15"})
+    CHECK(agrees(std::string("clover --csw 1.5 --u0 0.9 ") + flags));
+  CHECK_FALSE(agrees("wilson"));
+  check_fails(pion + "wilson --csw 1", "--csw is for");
+  check_fails(pion + "wilson --mass 0.1", "take --kappa");
+  check_fails(pion + "hisq", "--kappa is for");
+  check_fails("pion --solver bicgstab", "take --solver cg");
+  check_fails("pion --dim 4 4 2 2 --action wilson --kappa 0.3 --solver gcr",
+              "kappa = 0.3 is too near");
+}
+
 TEST_CASE("bench checks its cases") {
+  CHECK(
+      run_json("bench --dim 4 2 2 2 --niter 1 --sweeps 2 --case wilson clover "
+               "half_wilson.pack.half half_wilson.retrieve.float4 half_wilson.bus.load")["results"]
+          .size() == 11);
   CHECK(run_json(
             "bench --dim 4 2 4 2 --niter 1 --sweeps 2 --case hisq_dslash cg multishift propagator")
             ["results"]
@@ -230,17 +257,25 @@ TEST_CASE("fat_links agrees with MILC", "[reference]") {
 TEST_CASE("pion agrees with MILC on 1, 2 and 4 ranks", "[reference]") {
   const auto data = test::reference_data();
   if (!data) return;
-  const json milc = json::parse(test::load(*data / "milc_staggered.json"));
+  json cases = json::parse(test::load(*data / "milc_staggered.json"))["pion"];
+  const json wilson = json::parse(test::load(*data / "milc_wilson_clover.json"));
+  for (json known : wilson["pion"]) {
+    known["action"] = known["csw"] == 0 ? "wilson" : "clover";
+    cases.push_back(known);
+  }
   const int ranks = GENERATE(1, 2, 4);
 #ifndef STAPLER_USE_MPI
   if (ranks > 1) return;
 #endif
-  for (const auto& known : milc["pion"]) {
-    const std::string command = "pion --gauge " + (*data / "gauge/lat.sample.").string() +
-                                known["lattice"].get<std::string>() + " --action " +
-                                known["action"].dump() + " --mass " + known["mass"].dump() +
-                                " --u0 " + known.value("u0", json(1)).dump() + " --naik-epsilon " +
-                                known.value("naik_epsilon", json(0)).dump();
+  for (const auto& known : cases) {
+    std::string command = "pion --gauge " + (*data / "gauge/lat.sample.").string() +
+                          known["lattice"].get<std::string>();
+    for (std::string key : {"action", "mass", "kappa", "csw", "u0", "naik_epsilon"}) {
+      if (!known.contains(key)) continue;
+      const std::string value = known[key].dump();
+      std::replace(key.begin(), key.end(), '_', '-');
+      command.append(" --").append(key).append(" ").append(value);
+    }
     const json pion = run_json(
         command, ranks == 1 ? "" : "OMP_NUM_THREADS=1 " STAPLER_MPIRUN " " + std::to_string(ranks));
     INFO(command << " on " << ranks << " rank(s)");

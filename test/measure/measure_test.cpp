@@ -33,7 +33,7 @@ TEST_CASE("the free propagator and condensate match their formulas") {
   const double mass = 0.25;
   for (const Array<double, 4>& twist :
        {Array<double, 4>{0, 0, 0, M_PI}, {0, 0, 0, 0}, {0.4, -1, 0, 2}}) {
-    const StaggeredOptions options{Boundary::periodic().twisted(twist)};
+    const DiracOptions options{Boundary::periodic().twisted(twist)};
     const auto solver = improved ? StaggeredSolver(hisq_links(gauge), {mass}, options)
                                  : StaggeredSolver(gauge, {mass}, options);
     const auto expected =

@@ -4,6 +4,7 @@
 
 using namespace stapler;
 using test::check_error;
+using test::failure_of;
 
 namespace {
 
@@ -28,19 +29,6 @@ struct Smoother {
     axpby(out, 1, in, -1, out);
   }
 };
-
-template <class Work>
-SolveReport failure_of(const std::string& words, Work work) {
-  try {
-    work();
-  } catch (const NotConverged& error) {
-    INFO(error.what());
-    CHECK(std::string(error.what()).find(words) != std::string::npos);
-    return error.report;
-  }
-  FAIL("the solve claims to have converged");
-  return {};
-}
 
 }  // namespace
 

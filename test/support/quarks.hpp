@@ -37,7 +37,7 @@ struct Dirac {
   naive::Boundary boundary = naive::antiperiodic;
 
   static Dirac hisq(const stapler::Lattice<Backend>& on, double mass, double epsilon = 0,
-                    const stapler::StaggeredOptions& options = {}) {
+                    const stapler::DiracOptions& options = {}) {
     const auto links = stapler::hisq_links(stapler::warm_start(on, {1}), {epsilon});
     Dirac dirac{{links, {mass}, options}, naive::table_of(links.fat), naive::table_of(links.naik)};
     for (int mu = 0; mu < 4 && options.boundary; ++mu)
@@ -68,6 +68,20 @@ inline stapler::SolveSettings with_inner(std::optional<stapler::Precision> inner
 
 inline constexpr std::array all_precisions{stapler::Precision::full, stapler::Precision::single,
                                            stapler::Precision::half};
+
+/// The report of a solve that must fail with these words.
+template <class Work>
+stapler::SolveReport failure_of(const std::string& words, Work work) {
+  try {
+    work();
+  } catch (const stapler::NotConverged& error) {
+    INFO(error.what());
+    CHECK(std::string(error.what()).find(words) != std::string::npos);
+    return error.report;
+  }
+  FAIL("the solve claims to have converged");
+  return {};
+}
 
 /// A user's stencil on vectors.
 template <class Out, class Links, class In>

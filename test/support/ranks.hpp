@@ -41,4 +41,14 @@ inline std::vector<Decomposition> decompositions(const Extents& extents) {
   return all;
 }
 
+/// Every mask, and every grid with even local extents.
+inline std::vector<Decomposition> even_decompositions(const Extents& extents) {
+  std::vector<Decomposition> all = decompositions(extents);
+  const auto odd = [&](const Decomposition& d) {
+    return !all_even(split(extents, d).geometry().local_extents());
+  };
+  all.erase(std::remove_if(all.begin(), all.end(), odd), all.end());
+  return all;
+}
+
 }  // namespace ranks_test

@@ -1,5 +1,5 @@
-// What the two back ends share. A back end offers streams, memory, and three ways to run a body,
-// which is a trivially copyable functor of (block, thread): `launch`, `sum_blocks` and `sum`.
+// What the two back ends share. A back end offers streams, memory, and four ways to run a body,
+// which is a trivially copyable functor: `launch`, `sum_blocks`, `sum` and `launch_teams`.
 #pragma once
 
 #include <algorithm>

@@ -68,6 +68,32 @@ class Cpu {
     });
   }
 
+  /// A block's threads call body.fill(tile, block, thread) on the Body::Tile that they share. Then
+  /// each of body.items(block) goes to one warp, whose threads call body(tile, block, item, lane).
+  /// If that returns a value and body.sums(), the warp's sum goes to body.finish(block, item, sum).
+  ///
+  /// The tile begins as NaNs, and odd blocks fill it backwards, so that tests find a wrong use of
+  /// it.
+  template <int Threads, int Resident, class Body>
+  static void launch_teams(Stream& stream, int blocks, const Body& body) {
+    launch<1, 1>(stream, blocks, 1, [&](int block, int /*thread*/) {
+      typename Body::Tile tile;
+      std::memset(&tile, 0xff, sizeof tile);
+      for (int i = 0; i < Threads; ++i)
+        body.fill(tile, block, block % 2 == 0 ? i : Threads - 1 - i);
+      using Value = decltype(body(tile, 0, 0, 0));
+      for (int item = 0; item < body.items(block); ++item) {
+        if constexpr (std::is_void_v<Value>) {
+          for (int lane = 0; lane < 32; ++lane) body(tile, block, item, lane);
+        } else {
+          Value total{};
+          for (int lane = 0; lane < 32; ++lane) total = total + body(tile, block, item, lane);
+          if (body.sums()) body.finish(block, item, total);
+        }
+      }
+    });
+  }
+
   /// A function that queues the same kernels as work() does.
   static std::function<void()> record(const std::function<void()>& work) { return work; }
 

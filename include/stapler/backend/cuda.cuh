@@ -106,13 +106,17 @@ class Cuda {
   }
 
   /// Sums body(block, thread) within each block, and calls body.finish(block, sum) if body.sums().
-  /// This and `sum` are defined in cuda_sum.cuh.
+  /// This and the next two are defined in cuda_sum.cuh.
   template <int Threads, int Resident, class Body>
   static void sum_blocks(Stream& stream, int blocks, const Body& body);
 
   /// The sum of body(block, thread), in a fixed order.
   template <int Threads, int Resident, class Body>
   auto sum(int blocks, const Body& body);
+
+  /// Blocks that share a tile, as the CPU's back end describes them.
+  template <int Threads, int Resident, class Body>
+  static void launch_teams(Stream& stream, int blocks, const Body& body);
 
  private:
   static constexpr std::size_t largest_sum = 1024;

@@ -98,7 +98,7 @@ struct Norms {
   Vectors<P> v;
 
   STAPLER_HD Array<double, 3> operator()(Spot at, Site /*x*/) const {
-    const ColourVector<double> value = v.wide(at);
+    const auto value = v.wide(at);
     return {norm2(value), norm2(0x1p600 * value), norm2(0x1p-600 * value)};
   }
 };
@@ -120,7 +120,7 @@ inline std::vector<double> totals(const SliceSums& sums, int count) {
 /// parity.
 template <class Backend, class Out, class In>
 void copy(VectorField<Backend, Out>& out, const VectorField<Backend, In>& in) {
-  using Shape = detail::VectorStore<Backend>;
+  using Shape = detail::VectorStore<Backend, detail::spins_of<Out>>;
   const Shape& shape = out.sites() == Sites::all ? static_cast<const Shape&>(in) : out;
   detail::require_covers(in, out, shape.sites());
   detail::for_each_spot(shape, detail::all_of(out),
@@ -129,9 +129,9 @@ void copy(VectorField<Backend, Out>& out, const VectorField<Backend, In>& in) {
 
 /// A copy in precision P, on the same sites or on others. A parity that `in` lacks is zero.
 template <class P, class Backend, class In>
-VectorField<Backend, P> convert(const VectorField<Backend, In>& in,
-                                std::optional<Sites> sites = {}) {
-  VectorField<Backend, P> out(in.lattice(), in.count(), sites.value_or(in.sites()));
+auto convert(const VectorField<Backend, In>& in, std::optional<Sites> sites = {}) {
+  detail::FieldOf<Backend, detail::spins_of<In>, P> out(in.lattice(), in.count(),
+                                                        sites.value_or(in.sites()));
   copy(out, in);
   return out;
 }
@@ -185,8 +185,8 @@ STAPLER_OUTLINE std::vector<double> norm(const VectorField<Backend, P>& v) {
   return norms;
 }
 
-/// For each time slice, |v|² summed over space and over all sources. For the propagator from three
-/// point sources, this is the pion's correlator.
+/// For each time slice, |v|² summed over space and over all sources. For the propagator from the
+/// sources at a point, this is the pion's correlator.
 template <class Backend, class P>
 std::vector<double> norm2_by_time(const VectorField<Backend, P>& v) {
   const auto sums = detail::norms_of(v);

@@ -10,15 +10,15 @@ template <class P>
 struct Vectors {
   Array<ParityVectors<P>, 2> parts;
 
-  STAPLER_HD ColourVector<RealOf<P>> operator()(Spot at) const {
-    return parts[at.parity](at.site, at.source);
-  }
-  STAPLER_HD ColourVector<double> wide(Spot at) const {
-    return precision_cast<double>((*this)(at));
+  STAPLER_HD auto operator()(Spot at) const { return parts[at.parity](at.site, at.source); }
+  STAPLER_HD auto wide(Spot at) const { return precision_cast<double>((*this)(at)); }
+  /// The same spot in a field with fewer sources, which repeat.
+  STAPLER_HD Spot repeated(Spot at) const {
+    return {at.site, at.parity, at.source % parts[0].records.slots};
   }
 
-  template <class T>
-  STAPLER_HD void store(Spot at, const ColourVector<T>& v) const {
+  template <class Value>
+  STAPLER_HD void store(Spot at, const Value& v) const {
     parts[at.parity].store(at.site, at.source, v);
   }
 };
@@ -36,18 +36,19 @@ struct AtSpot {
 };
 
 /// Calls functor(spot, x) for a batch on the sites of `shape`. What it returns goes to `sums`.
-template <class Backend, class Functor>
-STAPLER_OUTLINE void for_each_spot(const VectorStore<Backend>& shape, Batch batch,
+template <class Backend, int Spins, class Functor>
+STAPLER_OUTLINE void for_each_spot(const VectorStore<Backend, Spins>& shape, Batch batch,
                                    const Functor& functor, RowSums<Backend>* sums = nullptr,
                                    int segments = 1) {
   for (int parity = 0; parity < 2; ++parity) {
     if (has_parity(shape.sites(), parity))
-      for_each_in_batch(shape.lattice(), AtSpot<Functor>{functor}, {parity, batch, sums, segments});
+      for_each_in_batch<PointwiseShape<Spins == 1 ? 8 : 3>>(
+          shape.lattice(), AtSpot<Functor>{functor}, {parity, batch, sums, segments});
   }
 }
 
-template <class Backend>
-Batch all_of(const VectorStore<Backend>& field) {
+template <class Backend, int Spins>
+Batch all_of(const VectorStore<Backend, Spins>& field) {
   return {0, field.count()};
 }
 
@@ -87,11 +88,14 @@ class SliceSums {
   std::vector<double> sums_;
 };
 
+template <class Functor>
+inline constexpr int sums_of = sizeof(std::invoke_result_t<Functor, Spot, Site>) / sizeof(double);
+
 /// The sums of the Array that functor(spot, x) returns.
-template <class Backend, class Functor>
-STAPLER_OUTLINE SliceSums sum_by_slice(const VectorStore<Backend>& shape, Batch batch,
+template <class Backend, int Spins, class Functor>
+STAPLER_OUTLINE SliceSums sum_by_slice(const VectorStore<Backend, Spins>& shape, Batch batch,
                                        const Functor& functor) {
-  constexpr int values = sizeof(functor(Spot{}, std::declval<Site>())) / sizeof(double);
+  constexpr int values = sums_of<Functor>;
   const int slices = shape.lattice().geometry().local_extents()[3];
   RowSums<Backend> sums(shape.lattice(), (batch.first + batch.count) * values * slices, slices);
   for_each_spot(shape, batch, functor, &sums, slices);
@@ -99,9 +103,9 @@ STAPLER_OUTLINE SliceSums sum_by_slice(const VectorStore<Backend>& shape, Batch 
 }
 
 /// Throws unless `in` has a vector for each of `out`'s, on those sites.
-template <class Backend>
-STAPLER_OUTLINE void require_covers(const VectorStore<Backend>& in, const VectorStore<Backend>& out,
-                                    Sites sites) {
+template <class Backend, int In, int Out>
+STAPLER_OUTLINE void require_covers(const VectorStore<Backend, In>& in,
+                                    const VectorStore<Backend, Out>& out, Sites sites) {
   require_same_lattice(in.lattice(), out.lattice());
   if (in.count() != out.count())
     throw InvalidArgument(

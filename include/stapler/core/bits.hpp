@@ -29,4 +29,10 @@ STAPLER_HD std::uint32_t pick_bytes(std::uint32_t a, std::uint32_t b) {
 #endif
 }
 
+/// 256 + n / 32768, for the low (0) or the high (1) 16 bits n of a word.
+STAPLER_HD float raised_half_word(std::uint32_t word, int which) {
+  return bit_cast<float>(which == 0 ? pick_bytes<0x7610>(word, 0x43800000)
+                                    : pick_bytes<0x7632>(word, 0x43800000));
+}
+
 }  // namespace stapler::detail

@@ -1,6 +1,7 @@
 // How a Dirac operator stores its links. Its speed is set by their bytes, and links have no use for
-// exponents, so they are fixed-point numbers: 18 for any matrix, or 9 for a multiple of a unitary
-// one. Phases and boundary conditions are folded in first, since they keep a link unitary.
+// exponents, so they are fixed-point numbers: 18 for any matrix, 9 for a multiple of a unitary one,
+// and 8 for one in SU(3). Phases and boundary conditions are folded in first, since they keep a
+// link unitary.
 #pragma once
 
 #include "stapler/dirac/fixed_point.hpp"
@@ -40,68 +41,117 @@ struct UnitaryLink {
   }
 
   STAPLER_HD static Matrix<Real> unpack(const Words<Size>& words, Real scale) {
-    UnitaryChart<Real> chart{{}, words[0]};
+    UnitaryChart<Real> chart{{}, Numbers::flags(words)};
     STAPLER_UNROLL
     for (int i = 0; i < 9; ++i) chart.coordinates[i] = Numbers::get(words, i);
     return chart.matrix(scale);
   }
 };
 
+/// The link is unitary with a determinant of 1 or -1. The first pole's flag holds a sign for the
+/// whole link instead, which leaves less to decode.
+template <class Real, int Size>
+struct SpecialLink {
+  static constexpr int size = Size;
+  using Numbers = FixedPoint<Real, 8, Size, 3>;
+
+  STAPLER_HD static Words<Size> pack(const Matrix<double>& link, double /*scale*/) {
+    const bool negative = link(0, 0).re < 0;
+    const auto chart = UnitaryChart<double>::of((negative ? -1 : 1) * link);
+    Array<double, 8> coordinates;
+    STAPLER_UNROLL
+    for (int i = 0; i < 8; ++i) coordinates[i] = chart.coordinates[i];
+    return Numbers::pack(coordinates, chart.poles + (negative ? 1 : 0));
+  }
+
+  STAPLER_HD static bool negative(const Words<Size>& words) {
+    return (Numbers::flags(words) & 1) != 0;
+  }
+
+  /// Without that sign.
+  STAPLER_HD static UnitaryChart<Real> chart(const Words<Size>& words) {
+    UnitaryChart<Real> found{{}, Numbers::flags(words) & 6};
+    STAPLER_UNROLL
+    for (int i = 0; i < 8; ++i) found.coordinates[i] = Numbers::get(words, i);
+    return found;
+  }
+
+  STAPLER_HD static Matrix<Real> unpack(const Words<Size>& words, Real /*scale*/) {
+    return chart(words).matrix(negative(words) ? -1 : 1);
+  }
+};
+
+enum class Quarks : std::uint8_t { staggered, wilson };
+
 enum class LinkForm : std::uint8_t {
   general,
   unitary,
-  /// Unitary with fewer bits, for long links that are far smaller than the fat ones.
-  minor
+  /// For Wilson quarks, SU(3). For staggered ones, unitary with fewer bits, which suits long links
+  /// that are far smaller than the fat ones.
+  dense
 };
 
-/// The three forms in a precision. Their bits for each number are 52, 52 and 49 in double, 23, 23
-/// and 21 in single, and 16, 17 and 13 in half.
-template <class P>
+/// The forms in a precision. General and unitary links have 52 bits a number in double, 23 in
+/// single and 16 or more in half. Dense ones have at least 49, 21 and 13 for staggered quarks, and
+/// 52, 23 and 15 for Wilson quarks.
+template <class P, Quarks Kind = Quarks::staggered>
 struct LinkFormats {
-  static constexpr int level = static_cast<int>(VectorFormat<P>::precision);
+  static constexpr int level = level_of<P>;
+  static constexpr int dense_size = level == 2 ? 14 : level == 1 ? 6 : 4;
   using General = GeneralLink<RealOf<P>, level == 2 ? 30 : level == 1 ? 14 : 9>;
   using Unitary = UnitaryLink<RealOf<P>, level == 2 ? 16 : level == 1 ? 7 : 5>;
-  using Minor = UnitaryLink<RealOf<P>, level == 2 ? 14 : level == 1 ? 6 : 4>;
+  using Dense = std::conditional_t<Kind == Quarks::wilson, SpecialLink<RealOf<P>, dense_size>,
+                                   UnitaryLink<RealOf<P>, dense_size>>;
   /// How far the operator may move, in relative terms, by taking links for unitary.
   static constexpr double tolerance = level == 2 ? 2e-14 : level == 1 ? 4e-7 : 1e-5;
 
   static int size(LinkForm form) {
     return form == LinkForm::general   ? General::size
            : form == LinkForm::unitary ? Unitary::size
-                                       : Minor::size;
+                                       : dense_size;
+  }
+
+  /// Calls use(the format).
+  template <class Use>
+  STAPLER_HD static auto with(LinkForm form, Use use) {
+    if (form == LinkForm::general) return use(General{});
+    if (form == LinkForm::unitary) return use(Unitary{});
+    return use(Dense{});
   }
 };
 
 /// The one-hop or the three-hop links of an operator.
-template <class P>
+template <class P, Quarks Kind = Quarks::staggered>
 struct PackedView {
   using Real = RealOf<P>;
-  using Formats = LinkFormats<P>;
+  using Formats = LinkFormats<P, Kind>;
+  /// Wilson quarks keep the links of all eight hops at a site, so that both ways take the same
+  /// code.
+  static constexpr int slots = Kind == Quarks::wilson ? 8 : 4;
   Array<std::uint32_t*, 2> data;
   LinkForm form;
   Real scale;
 
-  STAPLER_HD Matrix<Real> operator()(int parity, int site, int mu) const {
-    const auto as = [&](auto format) {
-      return format.unpack(words<decltype(format)>(parity, site, mu), scale);
-    };
-    if (form == LinkForm::general) return as(typename Formats::General{});
-    if (form == LinkForm::unitary) return as(typename Formats::Unitary{});
-    return as(typename Formats::Minor{});
+  STAPLER_HD Matrix<Real> operator()(int parity, int site, int slot) const {
+    return Formats::with(form, [&](auto format) {
+      return format.unpack(words<decltype(format)>(parity, site, slot), scale);
+    });
   }
 
   template <class Format>
-  STAPLER_HD Words<Format::size> words(int parity, int site, int mu) const {
-    return Records<Format::size>{data[parity], 4}.from(mu).template load<Reuse::never>(site, 0);
+  STAPLER_HD Records<Format::size> records(int parity) const {
+    return {data[parity], slots};
   }
 
-  STAPLER_HD void store(int parity, int site, int mu, const Matrix<double>& link) const {
-    const auto put = [&](auto format) {
-      Records<format.size>{data[parity], 4}.store(site, mu, format.pack(link, scale));
-    };
-    if (form == LinkForm::general) return put(typename Formats::General{});
-    if (form == LinkForm::unitary) return put(typename Formats::Unitary{});
-    put(typename Formats::Minor{});
+  template <class Format>
+  STAPLER_HD Words<Format::size> words(int parity, int site, int slot) const {
+    return records<Format>(parity).template load<Reuse::never>(site, slot);
+  }
+
+  STAPLER_HD void store(int parity, int site, int slot, const Matrix<double>& link) const {
+    Formats::with(form, [&](auto format) {
+      records<decltype(format)>(parity).store(site, slot, format.pack(link, scale));
+    });
   }
 };
 

@@ -1,20 +1,14 @@
 // The staggered Dirac operator M = 2m + D, in MILC's conventions: naive, asqtad or HISQ.
 #pragma once
 
-#include "stapler/dirac/dslash.hpp"
 #include "stapler/dirac/packed_links.hpp"
+#include "stapler/dirac/staggered_kernel.hpp"
 #include "stapler/smear/fat_links.hpp"
 
 namespace stapler {
 
 struct Mass {
   double value;
-};
-
-struct StaggeredOptions {
-  /// Antiperiodic in time if absent, unless the links' phases are Phases::staggered_periodic.
-  std::optional<Boundary> boundary{};
-  Compression compression = Compression::automatic;
 };
 
 namespace detail {
@@ -26,33 +20,10 @@ struct StaggeredLinks {
 
   /// `naik` may be null.
   template <class Fat, class Long>
-  STAPLER_COLD StaggeredLinks(const Fat& fat, const Long* naik, const StaggeredOptions& options)
+  STAPLER_COLD StaggeredLinks(const Fat& fat, const Long* naik, const DiracOptions& options)
       : lattice(fat.lattice()) {
-    require_checkerboard(lattice);
-    if (fat.signs().hops != Hops::one)
-      throw InvalidArgument("long links were given in place of the fat ones");
-    const Boundary boundary = options.boundary.value_or(
-        fat.signs().phases == Phases::staggered_periodic ? Boundary::periodic()
-                                                         : Boundary::antiperiodic());
-    for (const Complex<double> phase : boundary.phase) {
-      if (!(std::fabs(norm2(phase) - 1) < 1e-14))
-        throw InvalidArgument("a boundary phase does not have modulus 1");
-    }
-    const auto survey = [&](const auto& links) {
-      Survey found = Survey::of(links);
-      if (options.compression == Compression::none) found.deviation = HUGE_VAL;
-      return found;
-    };
-    const Survey near = survey(fat);
-    // Staggered phases turn every plaquette over. The bound is far beyond the noise of random
-    // links.
-    if (near.plaquette < -3 / std::sqrt(static_cast<double>(lattice.volume())) - 0.02) {
-      throw InvalidLinks(fat.signs().staggered()
-                             ? "the links were declared to carry staggered phases, but their "
-                               "plaquette shows that they have none"
-                             : "the links' plaquette is negative, so they seem to carry staggered "
-                               "phases: import them with_phases(Phases::staggered)");
-    }
+    const Boundary boundary = boundary_for(fat, options);
+    const Survey near = survey_one_hop(fat, options);
     Survey far;
     if (naik) {
       require_same_lattice(lattice, naik->lattice());
@@ -64,7 +35,7 @@ struct StaggeredLinks {
             "long links with signs at the time boundary must be imported with_phases(phases, "
             "Hops::three)");
       }
-      far = survey(*naik);
+      far = survey_for(*naik, options);
     }
     const double whole = std::max(near.size, far.size);
     one_hop = std::make_unique<PackedLinks<Backend>>(fat, Hops::one, near, whole, boundary);
@@ -98,20 +69,20 @@ class StaggeredOperator {
   /// From hisq_links, asqtad_links or improved_links.
   template <class Choice>
   StaggeredOperator(const ImprovedLinks<Backend, Choice>& links, Mass mass,
-                    const StaggeredOptions& options = {})
+                    const DiracOptions& options = {})
       : StaggeredOperator(links.fat, links.naik, mass, options) {}
 
   /// From any fat and long links. The long ones include their coefficient.
   template <class Stored, class Group, class Long>
   StaggeredOperator(const LinkField<Backend, Stored, Group>& fat, const Long& naik, Mass mass,
-                    const StaggeredOptions& options = {})
+                    const DiracOptions& options = {})
       : mass_(checked(mass)),
         links_(std::make_shared<detail::StaggeredLinks<Backend>>(fat, &naik, options)) {}
 
   /// With one-hop links alone. Those of a gauge field give the naive operator.
   template <class Stored, class Group>
   StaggeredOperator(const LinkField<Backend, Stored, Group>& links, Mass mass,
-                    const StaggeredOptions& options = {})
+                    const DiracOptions& options = {})
       : mass_(checked(mass)),
         links_(std::make_shared<detail::StaggeredLinks<Backend>>(
             links, static_cast<decltype(&links)>(nullptr), options)) {}
@@ -129,10 +100,8 @@ class StaggeredOperator {
   /// The bytes that D reads for a site's links, in precision P.
   template <class P>
   int link_bytes() const {
-    const auto words = [](const auto& packed) {
-      return packed ? detail::LinkFormats<P>::size(packed->template form<P>()) : 0;
-    };
-    return 8 * 4 * (words(links().one_hop) + words(links().three_hop));
+    const auto bytes = [](const auto& packed) { return packed ? packed->template bytes<P>() : 0; };
+    return 8 * (bytes(links().one_hop) + bytes(links().three_hop));
   }
 
   /// out = D in, on the sites of `out`. `in` must have those of the other parity.
@@ -180,11 +149,7 @@ class StaggeredOperator {
   template <class P>
   STAPLER_OUTLINE void combine(Field<P>& out, double a, const Field<P>* own, double b,
                                const Field<P>& in) const {
-    require_same_lattice(out.lattice(), lattice());
-    detail::require_covers(in, out, detail::opposite(out.sites()));
-    if (own) detail::require_covers(*own, out, out.sites());
-    if (&out == &in)
-      throw InvalidArgument("the output field aliases the input: give it a field of its own");
+    detail::require_hop(lattice(), out, own, in);
     for (int parity = 0; parity < 2; ++parity) {
       if (!detail::has_parity(out.sites(), parity)) continue;
       const detail::Ending<P> ending{detail::Ending<P>::Kind::store, a, b, out.part(parity),

@@ -4,14 +4,16 @@
 //   (4m² - D²) x_p = 2m b_p - D b_q,    x_q = (b_q - D x_p) / 2m.
 #pragma once
 
+#include "stapler/dirac/even_odd.hpp"
 #include "stapler/dirac/staggered.hpp"
 #include "stapler/solve/multishift.hpp"
 
 namespace stapler {
 
 template <class Backend>
-class StaggeredSolver {
-  using Field = VectorField<Backend>;
+class StaggeredSolver : public detail::EvenOddSolver<StaggeredSolver<Backend>, Backend, 1> {
+  using Base = detail::EvenOddSolver<StaggeredSolver, Backend, 1>;
+  using Field = typename Base::Field;
 
  public:
   explicit StaggeredSolver(const StaggeredOperator<Backend>& op) : op_(op) {
@@ -22,75 +24,24 @@ class StaggeredSolver {
   /// As for a StaggeredOperator.
   template <class Choice>
   StaggeredSolver(const ImprovedLinks<Backend, Choice>& links, Mass mass,
-                  const StaggeredOptions& options = {})
+                  const DiracOptions& options = {})
       : StaggeredSolver(StaggeredOperator<Backend>(links, mass, options)) {}
 
   template <class Stored, class Group>
   StaggeredSolver(const LinkField<Backend, Stored, Group>& links, Mass mass,
-                  const StaggeredOptions& options = {})
+                  const DiracOptions& options = {})
       : StaggeredSolver(StaggeredOperator<Backend>(links, mass, options)) {}
 
   const StaggeredOperator<Backend>& dirac() const { return op_; }
 
-  /// M⁻¹ b for each source. The tolerance bounds |b - M x| / |b|. The heavy-quark rule applies to
-  /// the parity p.
-  Solved<Field> solve(const Field& b, const SolveSettings& settings = {}) const {
-    Field x(b.lattice(), b.count());
-    SolveReport report = solve(x, b, settings);
-    return {std::move(x), std::move(report)};
-  }
-
-  /// The same with x as the first guess.
-  STAPLER_COLD SolveReport solve(Field& x, const Field& b,
-                                 const SolveSettings& settings = {}) const {
-    if (b.sites() != Sites::all) return solve(x, convert<double>(b, Sites::all), settings);
-    detail::require_system(x, b, settings);
-    require_same_lattice(b.lattice(), op_.lattice());
-    return detail::reported(b, settings, [&] { return solve_and_correct(x, b, settings); });
-  }
+  /// What else than rounding a stall may be due to.
+  static std::string suspect() { return "the mass is too small"; }
 
  private:
-  /// A residual on one parity is 1 / 2m times larger in M, so for light quarks rounding may stop
-  /// the first solve short. The residual of M is then solved for again.
-  STAPLER_COLD SolveReport solve_and_correct(Field& x, const Field& b,
-                                             SolveSettings settings) const {
-    const std::vector<double> sizes = norm(b);
-    SolveReport report{std::vector<SourceReport>(b.count()), 0, Precision::half};
-    solve_by_parity(x, b, sizes, settings, report);
-    const SolveReport first = report;
-    const SolveSettings rules = settings;
-    // A correction is within the rules already, and need only be right to a tenth in each slice.
-    if (settings.slice_tolerance) settings.slice_tolerance = 0.1;
-    settings.heavy_quark_tolerance.reset();
-    Field residual(b.lattice(), b.count());
-    for (int corrections = 0;; ++corrections) {
-      op_.apply(residual, x);
-      axpby(residual, 1, b, -1, residual);
-      const std::vector<double> misses = norm(residual);
-      std::vector<double> corrected(b.count());
-      for (int i = 0; i < b.count(); ++i) {
-        SourceReport& source = report.sources[i];
-        source = {source.iterations, sizes[i] == 0 ? 0 : misses[i] / sizes[i],
-                  first.sources[i].slice_error, first.sources[i].heavy_quark_residual};
-        source.converged = source.meets(rules);
-        corrected[i] = source.residual > rules.tolerance && std::isfinite(source.residual) &&
-                               source.iterations < rules.max_iterations
-                           ? 1
-                           : 0;
-      }
-      if (corrections == 2 || std::count(corrected.begin(), corrected.end(), 1.0) == 0)
-        return report;
-      Field correction(b.lattice(), b.count());
-      axpby(residual, corrected, residual, 0, correction);
-      solve_by_parity(correction, residual, sizes, settings, report);
-      axpby(x, 1, x, 1, correction);
-    }
-  }
+  friend Base;
 
-  /// Aims for residuals of the tolerance times `sizes`, and goes on from the report's iterations.
   STAPLER_COLD void solve_by_parity(Field& x, const Field& b, const std::vector<double>& sizes,
                                     const SolveSettings& settings, SolveReport& report) const {
-    constexpr double attainable = 1e-13;
     const double two_m = 2 * op_.mass().value;
     const std::vector<double> even = norm(convert<double>(b, Sites::even));
     const std::vector<double> odd = norm(convert<double>(b, Sites::odd));
@@ -109,13 +60,13 @@ class StaggeredSolver {
       for (int i = 0; i < b.count(); ++i) {
         // What b has on the other parity cancels in x_q, which leaves the errors larger.
         const double growth = norms[i] / std::fabs(two_m) / std::hypot(even[i], odd[i]);
-        const double tolerance =
-            0.99 * settings.tolerance * std::fabs(two_m) * (sizes[i] / norms[i]);
-        systems[i] = {0, std::isfinite(tolerance) ? std::max(tolerance, attainable) : 1,
-                      report.sources[i].iterations, std::fmax(1, growth)};
+        systems[i] =
+            Base::system_for(0.99 * settings.tolerance * std::fabs(two_m), sizes[i] / norms[i],
+                             report.sources[i].iterations, std::fmax(1, growth));
       }
       Field half = convert<double>(x, p);
-      const SolveReport part = detail::solve_systems(op_.normal(), half, source, systems, settings);
+      const SolveReport part =
+          detail::solve_systems(Cg::plan(op_.normal(), half), half, source, systems, settings);
       report.inner = std::max(report.inner, part.inner);
       for (int i = 0; i < b.count(); ++i) {
         if (now[i] == 1) report.sources[i] = part.sources[i];

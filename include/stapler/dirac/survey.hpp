@@ -2,13 +2,20 @@
 #pragma once
 
 #include "stapler/field/halo.hpp"
+#include "stapler/field/tally.hpp"
 #include "stapler/lattice/row_sums.hpp"
 
 namespace stapler::detail {
 
 /// The bits of doubles that are not negative, which order as the doubles do, with NaN last.
 struct Extremes {
-  Counter entry, norm, not_least_norm, defect;
+  Counter entry, norm, not_least_norm, defect, determinant;
+
+  friend Extremes operator+(const Extremes& a, const Extremes& b) {
+    return {std::max(a.entry, b.entry), std::max(a.norm, b.norm),
+            std::max(a.not_least_norm, b.not_least_norm), std::max(a.defect, b.defect),
+            std::max(a.determinant, b.determinant)};
+  }
 };
 
 /// Sums |link|², and a plaquette wherever the rank has its links.
@@ -26,6 +33,7 @@ struct SurveyLinks {
     atomic_max(extremes->not_least_norm, ~bits(size));
     atomic_max(extremes->defect,
                bits(norm2(link * adjoint(link) - size * Matrix<double>::identity())));
+    atomic_max(extremes->determinant, bits(norm2(determinant(link) - Complex<double>{1, 0})));
     if (mu != 0 || x.hop(0, 1).ghost_in(0) || x.hop(3, 1).ghost_in(3)) return {size, 0};
     return {size, real_inner(u(x, 0) * u(x.hop(0, 1), 3), u(x, 3) * u(x.hop(3, 1), 0)) / 3};
   }
@@ -40,21 +48,18 @@ struct Survey {
   double deviation = HUGE_VAL;
   /// Of the x-t planes, over size⁴.
   double plaquette = 0;
+  /// The most by which a determinant differs from 1.
+  double determinant_error = HUGE_VAL;
 
   template <class Field>
   STAPLER_COLD static Survey of(const Field& links) {
     const auto& lattice = links.lattice();
-    Mirror<std::decay_t<decltype(lattice.context().backend())>, Extremes> extremes(
-        lattice.context(), 1);
-    extremes.upload();
-    const auto sums = sum_over_links(lattice, SurveyLinks<decltype(stencil_view(links))>{
-                                                  stencil_view(links), extremes.device()});
-    extremes.download();
-    Extremes all{};
-    for (const Extremes& one : lattice.ranks().gather(extremes.host[0])) {
-      all = {std::max(all.entry, one.entry), std::max(all.norm, one.norm),
-             std::max(all.not_least_norm, one.not_least_norm), std::max(all.defect, one.defect)};
-    }
+    const DeviceCounts<std::decay_t<decltype(lattice.context().backend())>, Extremes> extremes(
+        lattice.context());
+    const auto sums = sum_over_links(
+        lattice, SurveyLinks<decltype(stencil_view(links))>{stencil_view(links), extremes.get()});
+    extremes.close();
+    const Extremes all = extremes.read();
     const auto volume = static_cast<double>(lattice.volume());
     const double mean = sums[0] / (4 * volume);
     if (!std::isfinite(mean)) throw InvalidLinks("the operator's links are not all finite");
@@ -63,7 +68,7 @@ struct Survey {
         std::max(bit_cast<double>(all.norm) - mean, mean - bit_cast<double>(~all.not_least_norm));
     return {bit_cast<double>(all.entry), std::sqrt(mean),
             (spread + std::sqrt(bit_cast<double>(all.defect) / 3)) / (2 * std::sqrt(mean)),
-            sums[1] / (volume * mean * mean)};
+            sums[1] / (volume * mean * mean), std::sqrt(bit_cast<double>(all.determinant))};
   }
 };
 

@@ -20,17 +20,35 @@ STAPLER_HD int local_parity(Site x) {
 
 enum class Reuse : std::uint8_t { soon, never };
 
+inline constexpr int record_lanes = 16;
+
+/// The words that hold one parity of a lattice, in whole cache lines.
+STAPLER_OUTLINE inline std::size_t checkerboard_words(const Geometry& geometry, int slots, int size,
+                                                      int widest = 4) {
+  constexpr std::size_t lanes = record_lanes;
+  constexpr int slack = 3;  // kernels that take several slots at once may read past the last
+  const std::size_t blocks = (geometry.stored_sites() / 2 + lanes - 1) / lanes;
+  const std::size_t words = ((blocks * slots + slack) * lanes * size + 63) / 64 * 64;
+  const std::size_t most = (std::size_t{1} << 32) * widest;
+  if (words > most)
+    throw InvalidArgument(concat("one parity of this field would take ", 4 * words,
+                                 " bytes on a rank, and the limit is ", 4 * most));
+  return words;
+}
+
 /// `slots` records of `Size` words for each site, in blocks of 16 sites:
-/// [block][slot][packet][site]. Packets have four words, and the rest follow as a pair and a single
-/// word. All of a site's slots are at fixed offsets from one address.
-template <int Size>
+/// [block][slot][packet][site]. Packets have `Widest` words, four or two, and the rest follow as a
+/// pair and a single word. All of a site's slots are at fixed offsets from one address.
+template <int Size, int Widest = 4>
 struct Records {
-  static constexpr int lanes = 16;
+  static constexpr int lanes = record_lanes;
   std::uint32_t* data;
   int slots;
 
-  /// Kernels that take several slots at once may read so many past the last.
-  static constexpr int slack = 3;
+  /// Of one parity of a lattice.
+  static std::size_t words(const Geometry& geometry, int slots) {
+    return checkerboard_words(geometry, slots, Size, Widest);
+  }
 
   template <Reuse Expected = Reuse::soon>
   STAPLER_HD Words<Size> load(int site, int slot) const {
@@ -67,32 +85,22 @@ struct Records {
 
   template <class Visit>
   STAPLER_HD void for_each_packet(int site, int slot, Visit visit) const {
-    // Offsets count packets, in 32 bits, so that an address takes three instructions.
+    // The offset counts the widest packets, in 32 bits, so that an address takes three
+    // instructions, and that of a narrower packet two more.
+    const unsigned skipped = slots * (lanes * Size / Widest) - lanes;
+    const unsigned offset = site + static_cast<unsigned>(site) / lanes * skipped;
+    auto* const widest = reinterpret_cast<Packet<Widest>*>(from(slot).data) + offset;
     const auto packet = [&](auto count, int first) {
-      const unsigned skipped = slots * (lanes * Size / count.value) - lanes;
-      const unsigned offset = site + static_cast<unsigned>(site) / lanes * skipped;
-      visit(reinterpret_cast<Packet<count.value>*>(data + lanes * (slot * Size + first)) + offset,
-            first);
+      auto* const lane =
+          reinterpret_cast<std::uint32_t*>(widest) + (site & (lanes - 1)) * (count.value - Widest);
+      visit(reinterpret_cast<Packet<count.value>*>(lane + lanes * first), first);
     };
     STAPLER_UNROLL
-    for (int first = 0; first + 4 <= Size; first += 4)
-      packet(std::integral_constant<int, 4>{}, first);
-    if constexpr (Size % 4 >= 2) packet(std::integral_constant<int, 2>{}, Size / 4 * 4);
+    for (int first = 0; first + Widest <= Size; first += Widest)
+      packet(std::integral_constant<int, Widest>{}, first);
+    if constexpr (Size % Widest >= 2) packet(std::integral_constant<int, 2>{}, Size / 4 * 4);
     if constexpr (Size % 2 == 1) packet(std::integral_constant<int, 1>{}, Size - 1);
   }
 };
-
-/// The words that hold one parity of a lattice, in whole cache lines.
-STAPLER_OUTLINE inline std::size_t checkerboard_words(const Geometry& geometry, int slots,
-                                                      int size) {
-  constexpr std::size_t lanes = Records<1>::lanes;
-  const std::size_t blocks = (geometry.stored_sites() / 2 + lanes - 1) / lanes;
-  const std::size_t words = ((blocks * slots + Records<1>::slack) * lanes * size + 63) / 64 * 64;
-  const std::size_t most = (std::size_t{1} << 32) * std::min(4, size & -size);
-  if (words > most)
-    throw InvalidArgument(concat("one parity of this field would take ", 4 * words,
-                                 " bytes on a rank, and the limit is ", 4 * most));
-  return words;
-}
 
 }  // namespace stapler::detail

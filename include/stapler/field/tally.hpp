@@ -21,12 +21,16 @@ struct Tally {
     return {a.count + b.count, std::max(a.not_first, b.not_first)};
   }
 
-  /// "site (1, 0, 2, 3) in direction t"
-  std::string first(const Geometry& geometry) const {
+  /// "site (1, 0, 2, 3)"
+  std::string first_site(const Geometry& geometry) const {
     const Coordinates x =
         natural_coordinates(static_cast<std::int64_t>(~not_first / 4), geometry.extents());
-    return concat("site (", x[0], ", ", x[1], ", ", x[2], ", ", x[3], ") in direction ",
-                  "xyzt"[~not_first % 4]);
+    return concat("site (", x[0], ", ", x[1], ", ", x[2], ", ", x[3], ")");
+  }
+
+  /// "site (1, 0, 2, 3) in direction t"
+  std::string first(const Geometry& geometry) const {
+    return first_site(geometry) + " in direction " + "xyzt"[~not_first % 4];
   }
 };
 

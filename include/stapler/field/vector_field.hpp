@@ -13,24 +13,26 @@ inline constexpr int max_sources = 4096;
 template <class P, bool Writable>
 struct VectorView {
   using Real = detail::RealOf<P>;
+  /// A ColourVector, HalfSpinor or Spinor.
+  using Value = typename detail::VectorFormat<P>::Value;
   Array<detail::ParityVectors<P>, 2> parts;
   Reach reach{};
 
   STAPLER_HD int count() const { return parts[0].records.slots; }
 
-  STAPLER_HD ColourVector<Real> operator()(Site x, int source = 0) const {
-    if (!x.within(reach)) return Real{NAN} * ColourVector<Real>{};
-    return part(x) ? part(x)(detail::half_index(x), source) : ColourVector<Real>{};
+  STAPLER_HD Value operator()(Site x, int source = 0) const {
+    if (!x.within(reach)) return Real{NAN} * Value{};
+    return part(x) ? part(x)(detail::half_index(x), source) : Value{};
   }
 
   template <class T>
-  STAPLER_HD void store(Site x, int source, const ColourVector<T>& value) const {
+  STAPLER_HD void store(Site x, int source, const T& value) const {
     static_assert(Writable, "this is the view of a const field");
     if (part(x)) part(x).store(detail::half_index(x), source, value);
   }
 
   template <class T>
-  STAPLER_HD void store(Site x, const ColourVector<T>& value) const {
+  STAPLER_HD void store(Site x, const T& value) const {
     store(x, 0, value);
   }
 
@@ -60,9 +62,11 @@ STAPLER_COLD void require_checkerboard(const Lattice<Backend>& lattice) {
 }
 
 /// What a vector field is in any precision.
-template <class Backend>
+template <class Backend, int Spins = 1>
 class VectorStore {
  public:
+  static constexpr int spins = Spins;
+
   const Lattice<Backend>& lattice() const { return lattice_; }
   /// The number of sources.
   int count() const { return count_; }
@@ -75,12 +79,13 @@ class VectorStore {
   }
 
  protected:
-  STAPLER_OUTLINE VectorStore(const Lattice<Backend>& lattice, int count, Sites sites, int size)
+  STAPLER_OUTLINE VectorStore(const Lattice<Backend>& lattice, int count, Sites sites,
+                              std::size_t (*words)(const Geometry&, int))
       : lattice_(lattice), count_(count), sites_(sites) {
     require_checkerboard(lattice);
     if (count < 0 || count > max_sources)
       throw InvalidArgument(concat("a field has 0 to ", max_sources, " sources, not ", count));
-    words_ = checkerboard_words(lattice.geometry(), count, size);
+    words_ = words(lattice.geometry(), count);
     data_ = lattice.context().template allocate<std::uint32_t>(bytes() / 4);
     set_zero();
   }
@@ -109,12 +114,13 @@ class VectorStore {
 /// A colour vector for each of `count` sources, on each site of one parity or both. P is double,
 /// float or Half. A field is a move-only owner, and a new one is zero.
 template <class Backend, class P = double>
-class VectorField : public detail::VectorStore<Backend> {
+class VectorField : public detail::VectorStore<Backend, detail::spins_of<P>> {
  public:
   using Real = detail::RealOf<P>;
 
   explicit VectorField(const Lattice<Backend>& lattice, int count = 1, Sites sites = Sites::all)
-      : detail::VectorStore<Backend>(lattice, count, sites, detail::VectorFormat<P>::size) {}
+      : detail::VectorStore<Backend, detail::spins_of<P>>(lattice, count, sites,
+                                                          detail::VectorFormat<P>::Layout::words) {}
 
   /// For kernels that stay at their own site. Stencils get theirs from reads().
   VectorView<P, true> view() { return {parts()}; }
@@ -125,10 +131,24 @@ class VectorField : public detail::VectorStore<Backend> {
   Array<detail::ParityVectors<P>, 2> parts() const { return {{part(0), part(1)}}; }
 };
 
-/// A zero field with the lattice, sources and sites of another.
-template <class P, class Backend>
-VectorField<Backend, P> shaped_like(const detail::VectorStore<Backend>& field) {
-  return VectorField<Backend, P>(field.lattice(), field.count(), field.sites());
+/// The same with 4 spins, in the DeGrand-Rossi basis. P may also be a packet: double2, float4 or
+/// float2.
+template <class Backend, class P = double>
+using SpinorField = VectorField<Backend, WithSpins<4, P>>;
+
+/// The same with 2 spins.
+template <class Backend, class P = double>
+using HalfWilsonField = VectorField<Backend, WithSpins<2, P>>;
+
+namespace detail {
+template <class Backend, int Spins, class P = double>
+using FieldOf = VectorField<Backend, PolicyFor<Spins, P>>;
+}
+
+/// A zero field in precision P with the lattice, spins, sources and sites of another.
+template <class P, class Backend, int Spins>
+auto shaped_like(const detail::VectorStore<Backend, Spins>& field) {
+  return detail::FieldOf<Backend, Spins, P>(field.lattice(), field.count(), field.sites());
 }
 
 }  // namespace stapler

@@ -1,40 +1,40 @@
-// The three precisions of colour vectors.
+// How a vector field stores a site's vector.
 #pragma once
 
-#include "stapler/field/checkerboard.hpp"
-#include "stapler/math/vector.hpp"
+#include "stapler/field/packing.hpp"
+#include "stapler/math/spinor.hpp"
 
 namespace stapler {
 
-/// Fixed point, in the 16 bytes that six 16-bit numbers and a float norm would take. An exponent in
-/// place of the norm leaves 20 bits for each. Arithmetic is in float.
-struct Half {};
-
-/// Half, float or double, as a run-time choice.
-enum class Precision : std::uint8_t { half, single, full };
-
-inline const char* to_string(Precision precision) {
-  return precision == Precision::half     ? "half"
-         : precision == Precision::single ? "single"
-                                          : "double";
-}
+/// The policy of a field with 2 or 4 spins in precision P.
+template <int Spins, class P>
+struct WithSpins {};
 
 namespace detail {
 
-template <class P>
-struct VectorFormat {
-  static_assert(std::is_same_v<P, double> || std::is_same_v<P, float>,
-                "a vector's precision is double, float or stapler::Half");
-  using Real = P;
-  static constexpr Precision precision = sizeof(P) == 8 ? Precision::full : Precision::single;
-  static constexpr int size = sizeof(ColourVector<P>) / 4;
+template <class P, int Spins>
+struct PackedVector : Packing<P, 6 * Spins> {
+  using Numbers = Packing<P, 6 * Spins>;
+  using Value = SiteVector<typename Numbers::Real, Spins>;
+  static constexpr int spins = Spins;
 
-  STAPLER_HD static Words<size> pack(const ColourVector<P>& v) { return bit_cast<Words<size>>(v); }
-  STAPLER_HD static ColourVector<P> unpack(const Words<size>& words) {
-    return bit_cast<ColourVector<P>>(words);
+  STAPLER_HD static Words<Numbers::size> pack(const Value& v) {
+    return Numbers::pack(bit_cast<Array<typename Numbers::Real, 6 * Spins>>(v));
+  }
+  STAPLER_HD static Value unpack(const Words<Numbers::size>& words) {
+    return bit_cast<Value>(Numbers::unpack(words));
   }
 };
 
+template <class P>
+struct VectorFormat : PackedVector<P, 1> {};
+
+template <int Spins, class P>
+struct VectorFormat<WithSpins<Spins, P>> : PackedVector<P, Spins> {};
+
+/// A colour vector in the 16 bytes that 16-bit numbers and a norm would take. An exponent in place
+/// of the norm leaves 20 bits for each.
+///
 /// With `base` a power of four, 2.5 base is added to each number, which brings all six between base
 /// and 4 base. Their floats then share the top byte, so reading one takes a byte shuffle and a
 /// subtraction. Three words hold the next 16 bits of each, and the fourth that byte and 4 more bits
@@ -45,8 +45,11 @@ struct VectorFormat {
 template <>
 struct VectorFormat<Half> {
   using Real = float;
+  using Plain = Half;
+  using Value = ColourVector<float>;
   static constexpr Precision precision = Precision::half;
-  static constexpr int size = 4;
+  static constexpr int size = 4, spins = 1;
+  using Layout = Records<size>;
 
   STAPLER_HD static Words<size> pack(const ColourVector<float>& v) {
     const auto reals = bit_cast<Array<float, 6>>(v);
@@ -93,21 +96,35 @@ struct VectorFormat<Half> {
 template <class P>
 using RealOf = typename VectorFormat<P>::Real;
 
+template <class P>
+inline constexpr int spins_of = VectorFormat<P>::spins;
+
+template <class P>
+inline constexpr int level_of = static_cast<int>(VectorFormat<P>::precision);
+
+/// The policy for so many spins in precision P.
+template <int Spins, class P>
+using PolicyFor = std::conditional_t<Spins == spins_of<P>, P, WithSpins<Spins, P>>;
+
+/// The same vectors in double.
+template <class P>
+using Wide = PolicyFor<spins_of<P>, double>;
+
 /// The vectors of all sources on one parity.
 template <class P>
 struct ParityVectors {
   using Format = VectorFormat<P>;
-  Records<Format::size> records;
+  typename Format::Layout records;
 
   STAPLER_HD explicit operator bool() const { return records.data != nullptr; }
   STAPLER_HD ParityVectors from(int source) const { return {records.from(source)}; }
 
-  STAPLER_HD ColourVector<RealOf<P>> operator()(int site, int source) const {
+  STAPLER_HD typename Format::Value operator()(int site, int source) const {
     return Format::unpack(records.load(site, source));
   }
 
-  template <class T>
-  STAPLER_HD void store(int site, int source, const ColourVector<T>& v) const {
+  template <class Value>
+  STAPLER_HD void store(int site, int source, const Value& v) const {
     records.store(site, source, Format::pack(precision_cast<RealOf<P>>(v)));
   }
 };

@@ -6,61 +6,79 @@
 
 namespace stapler::detail {
 
+/// What travels of a vector: all of it.
+template <int Spins>
+struct Whole {
+  static constexpr int spins = Spins;
+
+  template <class Value>
+  STAPLER_HD static Value sent(const Value& v, Site /*x*/, int /*direction*/) {
+    return v;
+  }
+  template <class Value>
+  STAPLER_HD static Value received(const Value& v) {
+    return v;
+  }
+};
+
 /// The vectors of a batch on one parity, in at most the precision `limit`.
-template <class P>
+template <class P, class Share = Whole<spins_of<P>>>
 struct VectorCargo {
   ParityVectors<P> vectors;
   int parity;
   Batch batch;
   Precision limit;
+  Share share{};
 
   STAPLER_HD int parts() const { return batch.count < 3 ? 1 : 3; }
   std::size_t site_bytes() const {
-    const int most = limit == Precision::half     ? VectorFormat<Half>::size
-                     : limit == Precision::single ? VectorFormat<float>::size
-                                                  : VectorFormat<double>::size;
-    const int size = std::min(most, VectorFormat<P>::size);
+    const Precision precision = std::min(limit, VectorFormat<P>::precision);
+    const int size = precision == Precision::half     ? VectorFormat<Wire<Half>>::size
+                     : precision == Precision::single ? VectorFormat<Wire<float>>::size
+                                                      : VectorFormat<Wire<double>>::size;
     return std::size_t{2} * size * batch.count;  // every second site
   }
 
-  STAPLER_HD void operator()(Site x, int /*direction*/, int part, int n, std::byte* buffer,
+  STAPLER_HD void operator()(Site x, int direction, int part, int n, std::byte* buffer,
                              bool packing) const {
     if (local_parity(x) != parity) return;
     for (int i = part; i < batch.count; i += parts()) {
-      in_wire_format(Move{vectors.from(batch.first + i), half_index(x),
-                          reinterpret_cast<std::uint32_t*>(buffer), batch.count, n / 2, i,
-                          packing});
+      const Move move{x, direction, reinterpret_cast<std::uint32_t*>(buffer), n / 2, i, packing};
+      if (limit >= VectorFormat<P>::precision) {
+        carry<Wire<typename VectorFormat<P>::Plain>>(move);
+      } else if (limit == Precision::half) {
+        if constexpr (VectorFormat<P>::precision > Precision::half) carry<Wire<Half>>(move);
+      } else {
+        if constexpr (VectorFormat<P>::precision > Precision::single) carry<Wire<float>>(move);
+      }
     }
   }
 
  private:
-  struct Move {
-    ParityVectors<P> field;
-    int site;
-    std::uint32_t* buffer;
-    int slots, place, slot;
-    bool packing;
+  template <class W>
+  using Wire = PolicyFor<Share::spins, W>;
 
-    template <class W>
-    STAPLER_HD void operator()(W /*wire*/) const {
-      const ParityVectors<W> wire{{buffer, slots}};
-      if constexpr (std::is_same_v<W, P>) {
-        if (packing) return wire.records.store(place, slot, field.records.load(site, 0));
-        field.records.store(site, 0, wire.records.load(place, slot));
-      } else {
-        if (packing) return wire.store(place, slot, field(site, 0));
-        field.store(site, 0, wire(place, slot));
-      }
-    }
+  struct Move {
+    Site x;
+    int direction;
+    std::uint32_t* buffer;
+    int place, slot;
+    bool packing;
   };
 
-  template <class Use>
-  STAPLER_HD void in_wire_format(const Use& use) const {
-    if (limit >= VectorFormat<P>::precision) return use(P{});
-    if constexpr (std::is_same_v<P, double>) {
-      if (limit == Precision::single) return use(float{});
+  template <class W>
+  STAPLER_HD void carry(const Move& move) const {
+    const auto [x, direction, buffer, place, slot, packing] = move;
+    const ParityVectors<W> wire{{buffer, batch.count}};
+    const ParityVectors<P> field = vectors.from(batch.first + slot);
+    const int site = half_index(x);
+    if constexpr (std::is_same_v<W, P>) {
+      if (packing) return wire.records.store(place, slot, field.records.load(site, 0));
+      field.records.store(site, 0, wire.records.load(place, slot));
+    } else {
+      if (packing) return wire.store(place, slot, share.sent(field(site, 0), x, direction));
+      field.store(site, 0, share.received(wire(place, slot)));
     }
-    use(Half{});
   }
 };
 

@@ -27,6 +27,13 @@ struct Spot {
   int site, parity, source;
 };
 
+/// The depth of the boundary for a stencil on one parity, whose sweeps need rows of even length.
+inline Extents parity_depth(const Geometry& geometry, int reach) {
+  Extents depth{reach, reach, reach, reach};
+  depth[geometry.row_axis()] += reach % 2;
+  return depth;
+}
+
 inline constexpr int batch_threads = 128;
 
 /// A thread takes up to `Width` sources, and `Resident` blocks share a multiprocessor. Each site
@@ -38,7 +45,8 @@ struct BatchShape {
   static constexpr bool pointwise = false;
 };
 
-struct PointwiseShape : BatchShape<> {
+template <int Resident>
+struct PointwiseShape : BatchShape<1, Resident> {
   static constexpr bool pointwise = true;
 };
 
@@ -118,8 +126,8 @@ struct BatchBody {
 
   STAPLER_HD bool sums() const { return grid.slots.data != nullptr; }
 
-  template <int Count>
-  STAPLER_HD void finish(int block, const Array<double, Count>& values) const {
+  template <class T, int Count>
+  STAPLER_HD void finish(int block, const Array<T, Count>& values) const {
     constexpr int each = Count / width;
     const Batch mine = sources(block);
     const int slot = grid.segment_blocks.pop_digit(block);
@@ -139,7 +147,7 @@ struct BatchBody {
   }
 };
 
-template <class Shape = PointwiseShape, class Backend, class Functor>
+template <class Shape, class Backend, class Functor>
 STAPLER_OUTLINE void for_each_in_batch(const Lattice<Backend>& lattice, const Functor& functor,
                                        const BatchLaunch<Backend>& how) {
   using Body = BatchBody<Shape, Functor>;

@@ -40,4 +40,9 @@ class Jump {
   int rows_;
 };
 
+/// By 1 and -1 steps.
+inline Array<Jump, 2> unit_jumps(const Geometry& geometry) {
+  return {{Jump(geometry, 1), Jump(geometry, -1)}};
+}
+
 }  // namespace stapler::detail

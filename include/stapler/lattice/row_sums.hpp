@@ -22,19 +22,32 @@ struct SumSlots {
   int stride;
 };
 
-template <class Finish>
+/// A block sums `Values` rows in a run, and calls then(the run's number, its sum or Array of sums).
+template <class Finish, int Values>
 struct GatherRows {
-  static constexpr int threads = 256;
+  static constexpr int threads = Values == 1 ? 256 : 512;
   SumSlots slots;
-  int used, first_row;
+  int used, first;
   Finish then;
 
-  STAPLER_HD double operator()(int block, int thread) const {
-    return strided_sum<threads>(slots.data + std::ptrdiff_t{first_row + block} * slots.stride, used,
-                                thread);
+  STAPLER_HD Array<double, Values> operator()(int block, int thread) const {
+    const double* rows = slots.data + std::ptrdiff_t{first + block} * Values * slots.stride;
+    Array<double, Values> sums{};
+    STAPLER_UNROLL_BY(8)
+    for (int i = thread; i < used; i += threads) {
+      STAPLER_UNROLL
+      for (int k = 0; k < Values; ++k) sums[k] += rows[k * slots.stride + i];
+    }
+    return sums;
   }
   STAPLER_HD static bool sums() { return true; }
-  STAPLER_HD void finish(int block, double sum) const { then(first_row + block, sum); }
+  STAPLER_HD void finish(int block, const Array<double, Values>& sums) const {
+    if constexpr (Values == 1) {
+      then(first + block, sums[0]);
+    } else {
+      then(first + block, sums);
+    }
+  }
 };
 
 struct StoreRow {
@@ -60,25 +73,27 @@ class RowSums {
 
   /// Of this rank. The rows then start afresh.
   STAPLER_OUTLINE const std::vector<double>& local_totals(Batch rows) {
-    gather(rows, {partial_.data(), stride_}, std::exchange(used_, 0), StoreRow{totals_.device()});
+    gather<1>(rows, {partial_.data(), stride_}, std::exchange(used_, 0),
+              StoreRow{totals_.device()});
     totals_.download();
     return totals_.host;
   }
 
-  /// Queues then(row, its sum over all ranks) on the device. One rank does not wait for that.
-  template <class Finish>
-  void finish(Batch rows, const Finish& then) {
+  /// Queues then(source, its sums over all ranks) on the device. One rank does not wait for that.
+  template <int Values = 1, class Finish>
+  void finish(Batch sources, const Finish& then) {
     if (context_.ranks().size() == 1)
-      return gather(rows, {partial_.data(), stride_}, std::exchange(used_, 0), then);
-    totals_.host = context_.ranks().sum(local_totals(rows));
+      return gather<Values>(sources, {partial_.data(), stride_}, std::exchange(used_, 0), then);
+    totals_.host =
+        context_.ranks().sum(local_totals({Values * sources.first, Values * sources.count}));
     totals_.upload();
-    gather(rows, {totals_.device(), 1}, 1, then);
+    gather<Values>(sources, {totals_.device(), 1}, 1, then);
   }
 
  private:
-  template <class Finish>
+  template <int Values, class Finish>
   STAPLER_OUTLINE void gather(Batch rows, SumSlots slots, int used, const Finish& then) const {
-    using Body = GatherRows<Finish>;
+    using Body = GatherRows<Finish, Values>;
     Backend::template sum_blocks<Body::threads, 1>(context_.backend().stream(), rows.count,
                                                    Body{slots, used, rows.first, then});
   }

@@ -18,6 +18,9 @@ struct Complex {
   STAPLER_HD friend Complex operator*(Complex a, Complex b) {
     return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
   }
+  STAPLER_HD friend Complex operator/(Complex a, Complex b) {
+    return 1 / (b.re * b.re + b.im * b.im) * (a * Complex{b.re, -b.im});
+  }
   STAPLER_HD Complex& operator+=(Complex b) { return *this = *this + b; }
   STAPLER_HD Complex& operator-=(Complex b) { return *this = *this - b; }
 };
@@ -25,6 +28,11 @@ struct Complex {
 template <class T>
 STAPLER_HD Complex<T> conj(Complex<T> a) {
   return {a.re, -a.im};
+}
+
+template <class To, class From>
+STAPLER_HD Complex<To> precision_cast(Complex<From> a) {
+  return {static_cast<To>(a.re), static_cast<To>(a.im)};
 }
 
 /// |a|²
@@ -49,7 +57,7 @@ STAPLER_HD T inverse_sqrt(T x) {
 #endif
 }
 
-/// 1 / x for x near 1, without the GPU's slow path for extreme arguments.
+/// 1 / x for x within 1e±37, without the GPU's slow path for extreme arguments.
 template <class T>
 STAPLER_HD T reciprocal(T x) {
 #ifdef __CUDA_ARCH__
@@ -63,6 +71,16 @@ STAPLER_HD T reciprocal(T x) {
   return r;
 #else
   return 1 / x;
+#endif
+}
+
+/// The larger number, or NaN if either is.
+STAPLER_HD float max_or_nan(float a, float b) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return b > a || std::isnan(b) ? b : a;
 #endif
 }
 

@@ -68,9 +68,7 @@ STAPLER_HD Matrix<T> adjoint(const Matrix<T>& a) {
 /// The same matrix in precision To.
 template <class To, class From>
 STAPLER_HD Matrix<To> precision_cast(const Matrix<From>& a) {
-  return Matrix<To>::from([&](int i, int j) {
-    return Complex<To>{static_cast<To>(a(i, j).re), static_cast<To>(a(i, j).im)};
-  });
+  return Matrix<To>::from([&](int i, int j) { return precision_cast<To>(a(i, j)); });
 }
 
 template <class T>

@@ -37,6 +37,43 @@ struct UnitaryChart {
     return {{{scale * a, b, point<2>(1)[0] * conj_cross(a, b)}}};
   }
 
+  /// The matrix as a reflection and then a rotation of colours 1 and 2, if its determinant is real
+  /// and its first pole's bit is clear. Applying those to two vectors takes fewer steps than
+  /// forming it does.
+  ///
+  /// With the coordinates as z = (1 + i u0, u1 + i u2, u3 + i u4), row 0 is 2 z / |z|² - (1, 0, 0).
+  class Factors {
+   public:
+    STAPLER_HD explicit Factors(const UnitaryChart& chart) : b_(chart.point<1>(1)) {
+      const Array<T, 9>& u = chart.coordinates;
+      z_ = {{{1, u[0]}, {u[1], u[2]}, {u[3], u[4]}}};
+      T size = 1 + u[0] * u[0];
+      const Complex<T> g = reciprocal(size) * z_[0];
+      STAPLER_UNROLL
+      for (int i = 1; i < 5; ++i) size += u[i] * u[i];
+      stretch_ = 2 * reciprocal(size);
+      along_ = {{-g * conj(z_[1]), -g * conj(z_[2])}};
+      // The reflection's determinant is -(2 g - 1).
+      const T sign = (chart.poles & 4) != 0 ? -2 : 2;
+      const Complex<T> phase{sign * (g.re - T{0.5}), -sign * g.im};
+      c_ = {{-phase * conj(b_[1]), phase * conj(b_[0])}};
+    }
+
+    STAPLER_HD ColourVector<T> operator*(const ColourVector<T>& v) const {
+      const Complex<T> first = v[0] + z_[0].im * Complex<T>{-v[0].im, v[0].re};
+      const Complex<T> overlap =
+          stretch_ * add_product(add_product(first, z_[1], v[1]), z_[2], v[2]);
+      const Complex<T> p = add_product(v[1], along_[0], overlap),
+                       q = add_product(v[2], along_[1], overlap);
+      return {{overlap - v[0], add_product(b_[0] * p, b_[1], q), add_product(c_[0] * p, c_[1], q)}};
+    }
+
+   private:
+    ColourVector<T> z_;
+    Array<Complex<T>, 2> b_, c_, along_;
+    T stretch_;
+  };
+
  private:
   /// v -> v - factor (v · conj w) w, with w = a + sign e0, is unitary and takes e0 to ∓a. So it
   /// takes the vectors (0, p, q) to those orthogonal to a.

@@ -54,14 +54,19 @@ STAPLER_HD ColourVector<T> add_product(const ColourVector<T>& sum, const Matrix<
 }
 
 template <class T>
+STAPLER_HD ColourVector<T> add_product(const ColourVector<T>& sum, Complex<T> s,
+                                       const ColourVector<T>& v) {
+  return colour_vector([&](int i) { return add_product(sum[i], s, v[i]); });
+}
+
+template <class T>
 STAPLER_HD T norm2(const ColourVector<T>& v) {
   return norm2(v[0]) + norm2(v[1]) + norm2(v[2]);
 }
 
 template <class To, class From>
 STAPLER_HD ColourVector<To> precision_cast(const ColourVector<From>& v) {
-  return colour_vector(
-      [&](int i) { return Complex<To>{static_cast<To>(v[i].re), static_cast<To>(v[i].im)}; });
+  return colour_vector([&](int i) { return precision_cast<To>(v[i]); });
 }
 
 }  // namespace stapler

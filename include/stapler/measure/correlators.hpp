@@ -1,7 +1,7 @@
-// Measurements with staggered propagators.
+// Measurements with propagators.
 #pragma once
 
-#include "stapler/dirac/staggered_solver.hpp"
+#include "stapler/dirac/even_odd.hpp"
 #include "stapler/measure/sources.hpp"
 
 namespace stapler {
@@ -12,11 +12,13 @@ struct Correlator {
   SolveReport report;
 };
 
-/// The Goldstone pion, C(t) = Σ |M⁻¹(x, t0 + t; source)|² over space and both colour indices.
-template <class Backend>
-Correlator pion_correlator(const StaggeredSolver<Backend>& solver, const Coordinates& source = {},
+/// The pion, C(t) = Σ |M⁻¹(x, t0 + t; source)|² over space and all spins and colours. For staggered
+/// quarks it is the Goldstone pion.
+template <class Solver>
+Correlator pion_correlator(const Solver& solver, const Coordinates& source = {},
                            const SolveSettings& settings = {}) {
-  auto [quarks, report] = solver.solve(point_sources(solver.dirac().lattice(), source), settings);
+  auto [quarks, report] =
+      solver.solve(point_sources<Solver::spins>(solver.dirac().lattice(), source), settings);
   std::vector<double> values = norm2_by_time(quarks);
   std::rotate(values.begin(), values.begin() + source[3], values.end());
   return {std::move(values), std::move(report)};
@@ -51,10 +53,10 @@ struct Condensate {
   SolveReport report;
 };
 
-/// Tr M⁻¹ / V from so many Z2 noise vectors. That is four tastes with M = 2m + D: for one flavour
-/// with the mass term m, divide by two.
-template <class Backend>
-Condensate chiral_condensate(const StaggeredSolver<Backend>& solver, int count, Seed seed,
+/// Tr M⁻¹ / V from so many Z2 noise vectors. For staggered quarks that is four tastes with M = 2m +
+/// D: for one flavour with the mass term m, divide by two.
+template <class Solver>
+Condensate chiral_condensate(const Solver& solver, int count, Seed seed,
                              const SolveSettings& settings = {}) {
   if (count < 1) throw InvalidArgument("the condensate needs at least one noise vector");
   const auto& lattice = solver.dirac().lattice();
@@ -64,14 +66,15 @@ Condensate chiral_condensate(const StaggeredSolver<Backend>& solver, int count, 
   SolveSettings quiet = settings;
   quiet.on_failure = OnFailure::report;
   for (int first = 0; first < count; first += std::min(batch, count - first)) {
-    const auto noise =
-        random_sources(lattice, std::min(batch, count - first), Noise::z2, seed, Sites::all, first);
+    const auto noise = random_sources<Solver::spins>(lattice, std::min(batch, count - first),
+                                                     Noise::z2, seed, Sites::all, first);
     const auto [quarks, part] = solver.solve(noise, quiet);
     for (const Complex<double> product : inner(noise, quarks)) products.push_back(product);
     report.sources.insert(report.sources.end(), part.sources.begin(), part.sources.end());
     report.seconds += part.seconds;
     report.inner = first == 0 ? part.inner : std::max(report.inner, part.inner);
-    detail::require_converged(report, settings, static_cast<int>(products.size()));
+    detail::require_converged(report, settings, static_cast<int>(products.size()),
+                              solver.suspect());
   }
   double mean = 0;
   double spread = 0;

@@ -1,86 +1,77 @@
 // The conjugate gradient method, for any Hermitian positive operator and any number of sources.
 #pragma once
 
-#include <chrono>
-
-#include "stapler/solve/reliable_cg.hpp"
+#include "stapler/solve/recurrence.hpp"
+#include "stapler/solve/solver.hpp"
 
 namespace stapler {
 namespace detail {
 
-/// The inner precision: as named, or the fastest that the operator has. Half pays once the links no
-/// longer fit into a GPU's cache, and the CPU gains nothing from it.
-template <class Operator, class Backend>
-Precision inner_precision(const Lattice<Backend>& lattice, const SolveSettings& settings) {
-  static_assert(works_in<Backend, double, Operator>,
-                "the operator must be callable as op(out, in) on VectorField<Backend, double>");
-  const auto offered = [](Precision precision) {
-    return precision == Precision::half
-               ? works_in<Backend, Half, Operator>
-               : precision == Precision::full || works_in<Backend, float, Operator>;
-  };
-  if (settings.inner) {
-    if (offered(*settings.inner)) return *settings.inner;
-    throw InvalidArgument(
-        concat("the operator does not work in ", to_string(*settings.inner), " precision"));
+template <class Backend, class P, class Operator>
+class CgIterations final : public Iterations {
+ public:
+  STAPLER_COLD CgIterations(const Operator& op, const Stage<Backend, spins_of<P>>& stage)
+      : truth_(stage.truth),
+        recurrence_(op, stage.x, vectors(stage.x), stage.steps.device(), stage.halo),
+        rounds_(stage.x.lattice(), stage.steps, kept_directions<P>, recurrence_.stepper.recordable,
+                [this, set_beta = SetBeta{stage.steps.device(), stage.max_iterations}](
+                    Batch batch, int slot) { recurrence_.iterate(batch, slot, set_beta); }) {}
+
+  void resume(Batch due) override {
+    for_each_spot(recurrence_.r, due,
+                  Refresh<P>{vectors(recurrence_.r), vectors(recurrence_.p[0]), truth_});
   }
-  const bool large = !Backend::shares_host_memory && lattice.geometry().local_volume() > 100'000;
-  if (large && offered(Precision::half)) return Precision::half;
-  return offered(Precision::single) ? Precision::single : Precision::full;
-}
+  bool run() override { return rounds_.run(); }
 
-template <class Backend, class Operator>
-SolveReport solve_systems(const Operator& op, VectorField<Backend>& x,
-                          const VectorField<Backend>& b, const std::vector<System>& systems,
-                          const SolveSettings& settings) {
-  const Precision inner = inner_precision<Operator>(x.lattice(), settings);
-  return ReliableCg<Backend, Operator>(op, x, b, systems, settings)
-      .solve(inner, settings.inner.value_or(Precision::full));
-}
-
-template <class Backend>
-void require_system(const VectorStore<Backend>& x, const VectorStore<Backend>& b,
-                    const SolveSettings& settings) {
-  require_sensible(settings);
-  require_covers(b, x, x.sites());
-  require_covers(x, b, b.sites());
-  if (&x == &b)
-    throw InvalidArgument("the solution aliases the source: give it a field of its own");
-}
-
-/// Times work(), which gives a report, and throws if that shows a failure.
-template <class Backend>
-STAPLER_OUTLINE SolveReport reported(const VectorStore<Backend>& b, const SolveSettings& settings,
-                                     const std::function<SolveReport()>& work) {
-  b.lattice().context().synchronize();
-  const auto start = std::chrono::steady_clock::now();
-  SolveReport report = work();
-  b.lattice().context().synchronize();
-  report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  require_converged(report, settings, b.count());
-  return report;
-}
+ private:
+  TrueResidual<spins_of<P>> truth_;
+  Recurrence<Backend, P, Operator> recurrence_;
+  Rounds<Backend> rounds_;
+};
 
 }  // namespace detail
 
-/// Solves A x = b for each source, with x as the first guess. After a failure x holds the last one.
-template <class Backend, class Operator>
-SolveReport cg(const Operator& op, VectorField<Backend>& x, const VectorField<Backend>& b,
-               const SolveSettings& settings = {}) {
-  detail::require_system(x, b, settings);
-  return detail::reported(b, settings, [&] {
-    return detail::solve_systems(
-        op, x, b, std::vector<detail::System>(b.count(), {0, settings.tolerance}), settings);
-  });
-}
+struct Cg : detail::Solver<Cg> {
+  static constexpr const char* suspect = "the operator is not positive";
 
-/// The same from a zero guess.
-template <class Backend, class Operator>
-Solved<VectorField<Backend>> cg(const Operator& op, const VectorField<Backend>& b,
-                                const SolveSettings& settings = {}) {
-  auto x = shaped_like<double>(b);
-  SolveReport report = cg(op, x, b, settings);
-  return {std::move(x), std::move(report)};
-}
+  constexpr Cg() {}  // NOLINT(modernize-use-equals-default): not an aggregate
+
+  /// The true residuals' rounding differences upset CG less in many small steps than in a few large
+  /// ones. The figures are fitted for time to solution.
+  static detail::Trust trust(Precision precision) {
+    constexpr int never = std::numeric_limits<int>::max();
+    if (precision == Precision::half) return {0.1, 96, 1e-3, never};
+    if (precision == Precision::single) return {0, 128, 1e-5, never};
+    return {0, never, 1e-13, never};
+  }
+
+  template <class Operator, class Backend, int Spins>
+  STAPLER_COLD static auto plan(const Operator& op,
+                                const detail::VectorStore<Backend, Spins>& shape) {
+    using Exact = detail::StepperFor<Backend, detail::PolicyFor<Spins, double>, Operator>;
+    using Field = detail::FieldOf<Backend, Spins>;
+    // The supervisor's steps have alpha = -1.
+    const auto apply = [stepper = std::make_shared<Exact>(op, shape)](
+                           Field& out, const Field& x, const detail::Selection<Backend>& which) {
+      out.set_zero();
+      stepper->curvature(x, which);
+      stepper->descend(out, x, which);
+    };
+    detail::Plan<Backend, Spins> plan{apply, {}, trust, detail::Spectrum::positive};
+    detail::for_each_precision<Spins>([&](auto policy) {
+      using P = decltype(policy);
+      if constexpr (detail::works_in<Backend, P, Operator>) {
+        plan.begin[detail::level_of<P>] = [&op](const detail::Stage<Backend, Spins>& stage) {
+          return std::unique_ptr<detail::Iterations>(
+              new detail::CgIterations<Backend, P, Operator>(op, stage));
+        };
+      }
+    });
+    return plan;
+  }
+};
+
+/// cg(op, b, settings) or cg(op, x, b, settings)
+inline constexpr Cg cg;
 
 }  // namespace stapler

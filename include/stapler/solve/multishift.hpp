@@ -55,19 +55,19 @@ struct SetShiftedScalars {
   }
 };
 
-template <class Real>
+template <class P>
 struct AdvanceShifted {
-  Vectors<Real> x, p, r;
+  using Real = RealOf<P>;
+  Vectors<P> x, p, r;
   const ShiftedStep* steps;
-  int sources;
 
   STAPLER_HD void operator()(Spot at, Site /*x*/) const {
     const ShiftedStep& step = steps[at.source];
     if (!step.begun) return;
     const auto old = p(at);
     const auto sum = x(at) + static_cast<Real>(step.alpha) * old;
-    p.store(at, static_cast<Real>(step.zeta) * r({at.site, at.parity, at.source % sources}) +
-                    static_cast<Real>(step.beta) * old);
+    p.store(at,
+            static_cast<Real>(step.zeta) * r(r.repeated(at)) + static_cast<Real>(step.beta) * old);
     x.store(at, sum);
   }
 };
@@ -81,17 +81,16 @@ struct Rescale {
   int sources;
 
   STAPLER_HD void operator()(Spot at, Site /*x*/) const {
-    out.store(at, factors[at.source % sources] *
-                      in.wide({at.site, at.parity, at.source % in.parts[0].records.slots}));
+    out.store(at, factors[at.source % sources] * in.wide(in.repeated(at)));
   }
 };
 
 /// The first stage. It adds its iterations to the systems.
-template <class Real, class Backend, class Operator>
-STAPLER_COLD void share_recurrence(const Operator& op, VectorField<Backend>& x,
-                                   const VectorField<Backend>& b, std::vector<System>& systems,
-                                   const SolveSettings& settings) {
-  constexpr double reach = sizeof(Real) == 4 ? 2e-7 : 1e-13;
+template <class P, class Backend, class Operator>
+STAPLER_COLD void share_recurrence(const Operator& op, VectorField<Backend, Wide<P>>& x,
+                                   const VectorField<Backend, Wide<P>>& b,
+                                   std::vector<System>& systems, const SolveSettings& settings) {
+  constexpr double reach = sizeof(RealOf<P>) == 4 ? 2e-7 : 1e-13;
   const auto& context = b.lattice().context();
   const int sources = b.count();
   const double least = std::min_element(systems.begin(), systems.end(), [](System p, System q) {
@@ -107,7 +106,7 @@ STAPLER_COLD void share_recurrence(const Operator& op, VectorField<Backend>& x,
     const int source = i % sources;
     const bool active =
         norms[source] > 0 && std::isfinite(norms[source]) && settings.max_iterations > 0;
-    factors.host[source] = active ? std::ldexp(1.0, -std::ilogb(norms[source])) : 0;
+    factors.host[source] = active ? normaliser(norms[source]) : 0;
     const double size = norms[source] * factors.host[source];
     const double stop = size * std::max(0.9 * systems[i].tolerance, reach);
     steps.host[source] = {0, least, active};
@@ -120,12 +119,12 @@ STAPLER_COLD void share_recurrence(const Operator& op, VectorField<Backend>& x,
   momentum.upload();
   factors.upload();
 
-  Recurrence<Backend, Real, Operator> cg(op, b, {}, steps.device(), settings.halo);
-  auto xs = shaped_like<Real>(x);
-  auto ps = shaped_like<Real>(x);
-  for (auto* field : {&cg.r, cg.p.data(), &ps})
+  Recurrence<Backend, P, Operator> base(op, b, {}, steps.device(), settings.halo);
+  auto xs = shaped_like<P>(x);
+  auto ps = shaped_like<P>(x);
+  for (auto* field : {&base.r, base.p.data(), &ps})
     for_each_spot(*field, all_of(*field),
-                  Rescale<Real, double>{vectors(*field), vectors(b), factors.device(), sources});
+                  Rescale<P, Wide<P>>{vectors(*field), vectors(b), factors.device(), sources});
 
   const SetShiftedScalars scalars{{steps.device(), settings.max_iterations},
                                   shifted.device(),
@@ -133,13 +132,12 @@ STAPLER_COLD void share_recurrence(const Operator& op, VectorField<Backend>& x,
                                   sources,
                                   x.count() / sources};
   Batch moving = all_of(x);
-  Rounds<Backend> rounds(b.lattice(), steps, kept_directions<Real>, cg.stepper.recordable,
+  Rounds<Backend> rounds(b.lattice(), steps, kept_directions<P>, base.stepper.recordable,
                          [&](Batch /*active*/, int slot) {
-                           cg.iterate(all_of(b), slot, scalars);
-                           for_each_spot(
-                               x, moving,
-                               AdvanceShifted<Real>{vectors(xs), vectors(ps), vectors(cg.r),
-                                                    shifted.device(), sources});
+                           base.iterate(all_of(b), slot, scalars);
+                           for_each_spot(x, moving,
+                                         AdvanceShifted<P>{vectors(xs), vectors(ps),
+                                                           vectors(base.r), shifted.device()});
                          });
   while (rounds.run()) {
     shifted.download();
@@ -150,15 +148,15 @@ STAPLER_COLD void share_recurrence(const Operator& op, VectorField<Backend>& x,
   for (double& factor : factors.host) factor = factor == 0 ? 0 : 1 / factor;
   factors.upload();
   for_each_spot(x, all_of(x),
-                Rescale<double, Real>{vectors(x), vectors(xs), factors.device(), sources});
+                Rescale<Wide<P>, P>{vectors(x), vectors(xs), factors.device(), sources});
   for (int i = 0; i < x.count(); ++i) systems[i].iterations = shifted.host[i].iterations;
 }
 
 enum class Guess : std::uint8_t { zero, given };
 
-template <class Backend, class Operator>
-SolveReport solve_shifted(const Operator& op, VectorField<Backend>& x,
-                          const VectorField<Backend>& b, const std::vector<Shift>& shifts,
+template <class Backend, class P, class Operator>
+SolveReport solve_shifted(const Operator& op, VectorField<Backend, P>& x,
+                          const VectorField<Backend, P>& b, const std::vector<Shift>& shifts,
                           const SolveSettings& settings, Guess guess) {
   require_sensible(settings);
   std::vector<System> systems;
@@ -168,35 +166,36 @@ SolveReport solve_shifted(const Operator& op, VectorField<Backend>& x,
     systems.insert(systems.end(), b.count(),
                    {shift.value, shift.tolerance.value_or(settings.tolerance)});
   }
-  return reported(b, settings, [&] {
+  return reported(b, settings, Cg::suspect, [&] {
     if (guess == Guess::zero && shifts.size() > 1 && b.count() > 0) {
-      using Low = std::conditional_t<works_in<Backend, float, Operator>, float, double>;
+      using Single = PolicyFor<spins_of<P>, float>;
+      using Low = std::conditional_t<works_in<Backend, Single, Operator>, Single, P>;
       if (settings.inner == Precision::full) {
-        share_recurrence<double>(op, x, b, systems, settings);
+        share_recurrence<P>(op, x, b, systems, settings);
       } else {
         share_recurrence<Low>(op, x, b, systems, settings);
       }
     }
-    return solve_systems(op, x, b, systems, settings);
+    return solve_systems(Cg::plan(op, x), x, b, systems, settings);
   });
 }
 
 }  // namespace detail
 
 /// Solves (A + shift) x = b. The solution for source i and shift j is number j * b.count() + i.
-template <class Backend, class Operator>
-Solved<VectorField<Backend>> multishift_cg(const Operator& op, const VectorField<Backend>& b,
-                                           const std::vector<Shift>& shifts,
-                                           const SolveSettings& settings = {}) {
-  VectorField<Backend> x(b.lattice(), static_cast<int>(shifts.size()) * b.count(), b.sites());
+template <class Backend, class P, class Operator>
+Solved<VectorField<Backend, P>> multishift_cg(const Operator& op, const VectorField<Backend, P>& b,
+                                              const std::vector<Shift>& shifts,
+                                              const SolveSettings& settings = {}) {
+  VectorField<Backend, P> x(b.lattice(), static_cast<int>(shifts.size()) * b.count(), b.sites());
   SolveReport report = detail::solve_shifted(op, x, b, shifts, settings, detail::Guess::zero);
   return {std::move(x), std::move(report)};
 }
 
 /// The same with x as the first guess. Such systems share no recurrence, but still run as a batch.
-template <class Backend, class Operator>
-SolveReport multishift_cg(const Operator& op, VectorField<Backend>& x,
-                          const VectorField<Backend>& b, const std::vector<Shift>& shifts,
+template <class Backend, class P, class Operator>
+SolveReport multishift_cg(const Operator& op, VectorField<Backend, P>& x,
+                          const VectorField<Backend, P>& b, const std::vector<Shift>& shifts,
                           const SolveSettings& settings = {}) {
   require_same_lattice(x.lattice(), b.lattice());
   if (&x == &b || x.sites() != b.sites() ||

@@ -1,6 +1,7 @@
 // The iterations of CG, which run on the device without the host.
 #pragma once
 
+#include "stapler/solve/rounds.hpp"
 #include "stapler/solve/stepper.hpp"
 
 namespace stapler::detail {
@@ -11,12 +12,7 @@ struct SetAlpha {
 
   STAPLER_HD void operator()(int source, double curvature) const {
     Step& step = steps[source];
-    if (step.active && (curvature <= 0 || !std::isfinite(curvature))) {
-      step.broken = true;
-      step.active = false;
-    }
-    step.begun = step.active;
-    if (!step.active) return;
+    if (!step.proceed(curvature > 0 && std::isfinite(curvature))) return;
     step.alpha = step.alphas[slot] = step.rr / curvature;
     step.stiffness = std::fmax(step.stiffness, curvature / step.rr);
   }
@@ -30,25 +26,22 @@ struct SetBeta {
     Step& step = steps[source];
     if (!step.active) return;
     step.beta = rr / step.rr;
-    step.rr = rr;
-    step.peak = std::fmax(step.peak, rr);
-    step.active = ++step.iterations < max_iterations && rr > step.stop;
+    step.end_iteration(rr, max_iterations);
   }
 };
 
-/// The latest directions are kept, about 100 bytes of them a site, and added to the solution in one
-/// pass. That can then be in double, and still costs less than a float one at every iteration.
+/// The latest directions are kept, 8 in half, 4 in single and 2 in double, and added to the
+/// solution in one pass. That can then be in double, and still costs less than a float one at every
+/// iteration.
 template <class P>
-inline constexpr int kept_directions = std::is_same_v<P, Half>    ? 8
-                                       : std::is_same_v<P, float> ? 4
-                                                                  : 2;
+inline constexpr int kept_directions = 8 >> level_of<P>;
 
 /// The next direction is r + beta p. When the slots are full, or the source stops, the directions
 /// go to the solution, if there is one, and the next takes slot 0.
 template <class P>
 struct Advance {
   using Real = RealOf<P>;
-  Vectors<double> solution;
+  Vectors<Wide<P>> solution;
   Vectors<P> r;
   Array<Vectors<P>, kept_directions<P>> p;
   const Step* steps;
@@ -60,73 +53,13 @@ struct Advance {
     const auto next = r(at) + static_cast<Real>(step.beta) * p[slot](at);
     const bool last = slot + 1 == kept_directions<P> || !step.active;
     if (last && solution.parts[at.parity]) {
-      ColourVector<Real> sum{};
+      decltype(r(at)) sum{};
       STAPLER_UNROLL_BY(4)
       for (int i = 0; i <= slot; ++i) sum += static_cast<Real>(step.alphas[i]) * p[i](at);
       solution.store(at, solution(at) + step.unit * precision_cast<double>(sum));
     }
     p[last ? 0 : slot + 1].store(at, next);
   }
-};
-
-/// The least batch that has all sources of which test(source) holds.
-template <class Test>
-Batch spanning(int count, Test test) {
-  int first = 0;
-  while (first < count && !test(first)) ++first;
-  while (count > first && !test(count - 1)) --count;
-  return {first, count - first};
-}
-
-/// Runs iterations in rounds, between which the host looks at the scalars. Rounds get longer as the
-/// solve does. Small lattices replay them from a graph, since there a launch outlasts a kernel.
-template <class Backend>
-class Rounds {
- public:
-  using Iteration = std::function<void(Batch, int slot)>;
-
-  /// The slots of the iterations repeat with this `period`, which divides 8.
-  STAPLER_COLD Rounds(const Lattice<Backend>& lattice, Mirror<Backend, Step>& steps, int period,
-                      bool recordable, Iteration iteration)
-      : lattice_(lattice),
-        steps_(steps),
-        iteration_(std::move(iteration)),
-        period_(period),
-        recorded_(recordable && !lattice.geometry().partitioned() &&
-                  lattice.geometry().local_volume() < 400'000) {}
-
-  /// False if no source is active.
-  STAPLER_OUTLINE bool run() {
-    const Batch batch = spanning(static_cast<int>(steps_.host.size()),
-                                 [&](int i) { return steps_.host[i].active; });
-    if (batch.count == 0) return false;
-    // A graph also serves fewer sources, so it is made anew only for far fewer.
-    const bool serves = batch.first >= batch_.first &&
-                        batch.first + batch.count <= batch_.first + batch_.count &&
-                        2 * batch.count > batch_.count;
-    if (!recorded_ || !serves) {
-      batch_ = batch;
-      cycle_ = [this] {
-        for (int slot = 0; slot < period_; ++slot) iteration_(batch_, slot);
-      };
-      if (recorded_) cycle_ = lattice_.context().backend().record(cycle_);
-    }
-    const int length = 8 * std::clamp(done_ / 64, recorded_ ? 2 : 1, 4);
-    for (int i = 0; i < length; i += period_) cycle_();
-    done_ = std::min(done_ + length, 256);
-    steps_.download();
-    return true;
-  }
-
- private:
-  const Lattice<Backend>& lattice_;
-  Mirror<Backend, Step>& steps_;
-  Iteration iteration_;
-  int period_;
-  bool recorded_;
-  int done_ = 0;
-  Batch batch_{0, 0};
-  std::function<void()> cycle_;
 };
 
 /// CG's vectors for a batch of sources, in precision P. Between rounds the direction is p[0].
@@ -138,8 +71,8 @@ struct Recurrence {
   RowSums<Backend> sums;
 
   /// The solution's view may be empty.
-  STAPLER_COLD Recurrence(const Operator& op, const VectorStore<Backend>& shape,
-                          const Vectors<double>& solution, Step* steps, Precision halo)
+  STAPLER_COLD Recurrence(const Operator& op, const VectorStore<Backend, spins_of<P>>& shape,
+                          const Vectors<Wide<P>>& solution, Step* steps, Precision halo)
       : stepper(op, shape),
         r(shaped_like<P>(shape)),
         sums(shape.lattice(), shape.count()),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "stapler/solve/settings.hpp"
-#include "stapler/solve/stepper.hpp"
+#include "stapler/solve/step.hpp"
 
 namespace stapler::detail {
 
@@ -10,31 +10,38 @@ namespace stapler::detail {
 struct Handover {
   /// 1 / |b|, rounded to a power of two.
   double normaliser;
-  double unit, previous_unit;
-  bool due, restart;
+  bool due;
 };
 
 /// The sums over a time slice by which a source is judged, with b normalised.
-struct Evidence {
+struct Measure {
   enum Value : std::uint8_t { residual, solution, energy, heavy_quark, values };
-  Vectors<double> r, x, b;
+};
+
+/// Turns r = A x into the residual, and forms those sums. A zero source has a zero solution,
+/// whatever the guess.
+template <int Spins>
+struct Evidence {
+  Vectors<PolicyFor<Spins, double>> r, x, b;
   const Handover* handovers;
 
-  STAPLER_HD Array<double, values> operator()(Spot at, Site /*x*/) const {
-    const Handover& handover = handovers[at.source];
-    if (!handover.due) return {};
-    const auto guess = handover.normaliser * x(at);
-    const double rr = norm2(handover.normaliser * r(at));
-    const double xx = norm2(guess);
-    at.source %= b.parts[0].records.slots;
-    return {rr, xx, inner(guess, handover.normaliser * b(at)).re,
-            xx > 0 ? rr / xx : static_cast<double>(rr > 0)};
+  STAPLER_HD Array<double, Measure::values> operator()(Spot at, Site /*x*/) const {
+    const auto [normaliser, due] = handovers[at.source];
+    if (due && normaliser == 0) x.store(at, SiteVector<double, Spins>{});
+    if (!due || normaliser == 0) return {};
+    const auto source = b(b.repeated(at));
+    const auto guess = normaliser * x(at);
+    const double xx = norm2(guess), energy = inner(guess, normaliser * source).re;
+    const auto residual = source - r(at);
+    r.store(at, residual);
+    const double rr = norm2(normaliser * residual);
+    return {rr, xx, energy, xx > 0 ? rr / xx : static_cast<double>(rr > 0)};
   }
 };
 
-/// How far an inner precision is trusted between true residuals. Their rounding differences upset
-/// CG less in many small steps than in a few large ones. The figures are fitted for time to
-/// solution.
+enum class Spectrum : std::uint8_t { positive, any };
+
+/// How far a method is trusted in an inner precision.
 struct Trust {
   /// The true residual is due at the end of the round in which the iterated one has fallen by this,
   double fall;
@@ -42,12 +49,8 @@ struct Trust {
   int iterations;
   /// At this fall a source waits for it.
   double limit;
-
-  static Trust in(Precision precision) {
-    if (precision == Precision::half) return {0.1, 96, 1e-3};
-    return precision == Precision::single ? Trust{0, 128, 1e-5}
-                                          : Trust{0, std::numeric_limits<int>::max(), 1e-13};
-  }
+  /// It is given up if its residual has not halved in so many iterations, nor in all those before.
+  int patience;
 };
 
 /// One of the systems (A + shift) x = b.
@@ -63,18 +66,20 @@ struct System {
 class Referee {
  public:
   /// `source_norm` is normalised.
-  Referee(const SolveSettings& settings, const System& system, double source_norm, double sites)
+  Referee(const SolveSettings& settings, const System& system, Spectrum spectrum,
+          double source_norm, double sites)
       : settings_(&settings),
         tolerance_(system.tolerance),
         amplification_(system.amplification),
         source_norm_(source_norm),
-        sites_(sites) {}
+        sites_(sites),
+        spectrum_(spectrum) {}
 
   SourceReport report;
 
   /// Whether more iterations, in this precision, may help.
   bool hopeful() const {
-    return !report.converged && stalls_ < 3 && std::isfinite(report.residual) &&
+    return !report.converged && stalls_ < most_stalls && std::isfinite(report.residual) &&
            report.iterations < settings_->max_iterations;
   }
 
@@ -84,17 +89,17 @@ class Referee {
     fresh_ = true;
   }
 
-  bool wants_true_residual(const Step& step, Trust trust) const {
+  bool wants_true_residual(const Step& step, const Trust& trust) const {
     const bool far = step.rr < trust.fall * trust.fall * step.peak ||
                      step.iterations - report.iterations >= trust.iterations;
     return hopeful() && (!step.active || (far && !tail_));
   }
 
   /// Takes in a true residual, and sets up the next iterations. `kept` gets a flag for each slice.
-  STAPLER_COLD void judge(const SliceSums& sums, int source, Trust trust, Step& step,
+  STAPLER_COLD void judge(const SliceSums& sums, int source, const Trust& trust, Step& step,
                           Handover& handover, char* kept) {
-    const double iterated = std::sqrt(step.rr) * handover.unit * handover.normaliser;
-    const std::vector<double> excess = measure(sums, source, step.stiffness);
+    const double iterated = std::sqrt(step.rr) * step.unit * handover.normaliser;
+    const std::vector<double> excess = measure(sums, source, step);
     report.iterations = step.iterations;
     const double residual = report.residual * source_norm_;
 
@@ -105,21 +110,22 @@ class Referee {
     double rr = 0;
     for (int t = 0; t < sums.slices(); ++t) {
       kept[t] = static_cast<char>(!tail_ || excess[t] > (stalled_ ? 1 : 0.1));
-      if (kept[t] != 0) rr += sums(source, Evidence::residual, t);
+      if (kept[t] != 0) rr += sums(source, Measure::residual, t);
     }
     const double norm = std::sqrt(rr);
     stalls_ = norm < 0.7 * best_ || (!adrift && !tail_) || fresh_ ? 0 : stalls_ + 1;
+    if (!progresses(norm, trust.patience)) stalls_ = most_stalls;
     stalled_ = stalled_ || stalls_ > 0;
     best_ = std::min(best_, norm);
-    handover.restart = adrift || tail_;
     handover.due = step.active = hopeful();
     fresh_ = step.broken = false;
     if (!step.active) return;
 
     const double unit = std::ldexp(1.0, std::ilogb(norm));
-    handover.previous_unit = std::exchange(handover.unit, unit / handover.normaliser);
-    step.unit = handover.unit;
-    step.peak = step.rr = rr / unit / unit;
+    const double previous_unit = std::exchange(step.unit, unit / handover.normaliser);
+    step.carry = adrift || tail_ ? 0 : previous_unit / step.unit;
+    if (step.carry == 0) ++step.restarts;
+    step.start = step.peak = step.rr = rr / unit / unit;
     // Aiming a little past the tolerance spares most solves one more true residual.
     const double needed =
         report.residual > tolerance_ ? 0.95 * tolerance_ / report.residual : 0.5 / excess_;
@@ -131,19 +137,32 @@ class Referee {
   /// In slices; that of a squared Naik term.
   static constexpr int operator_reach = 6;
 
+  static constexpr int most_stalls = 3;
+
+  bool progresses(double norm, int patience) {
+    if (fresh_) began_at_ = report.iterations;
+    if (fresh_ || norm < 0.5 * milestone_) {
+      milestone_ = norm;
+      milestone_at_ = report.iterations;
+    }
+    return report.iterations - milestone_at_ <= std::max(patience, milestone_at_ - began_at_);
+  }
+
   /// Fills in the report, and gives the factor by which each slice misses its share of the rules.
-  std::vector<double> measure(const SliceSums& sums, int source, double stiffness) {
+  std::vector<double> measure(const SliceSums& sums, int source, const Step& step) {
     const auto over = [](double value, const std::optional<double>& bound) {
       return bound ? value / *bound : 0;
     };
-    const auto size = [&](int t) { return sums(source, Evidence::solution, t); };
+    const auto size = [&](int t) { return sums(source, Measure::solution, t); };
     const int slices = sums.slices();
     // A residual r means an error of about r over the operator's eigenvalue on the solution.
-    const double eigenvalue =
-        std::fabs(sums.total(source, Evidence::energy)) / sums.total(source, Evidence::solution);
+    const double xx = sums.total(source, Measure::solution);
+    const double eigenvalue = spectrum_ == Spectrum::positive
+                                  ? std::fabs(sums.total(source, Measure::energy)) / xx
+                                  : std::fmin(source_norm_ / std::sqrt(xx), step.softness);
     report.residual =
-        source_norm_ == 0 ? 0 : std::sqrt(sums.total(source, Evidence::residual)) / source_norm_;
-    report.heavy_quark_residual = std::sqrt(sums.total(source, Evidence::heavy_quark) / sites_);
+        source_norm_ == 0 ? 0 : std::sqrt(sums.total(source, Measure::residual)) / source_norm_;
+    report.heavy_quark_residual = std::sqrt(sums.total(source, Measure::heavy_quark) / sites_);
     report.slice_error = 0;
     std::vector<double> excess(slices);
     for (int t = 0; t < slices; ++t) {
@@ -152,14 +171,14 @@ class Referee {
       double around = 0;
       for (int d = -operator_reach; d <= operator_reach; ++d)
         around = std::max(around, size(t + d));
-      const double rounding = stalled_ ? 0x1p-47 * stiffness * std::sqrt(around) : 0;
-      const double residual = std::sqrt(sums(source, Evidence::residual, t));
+      const double rounding = stalled_ ? 0x1p-47 * step.stiffness * std::sqrt(around) : 0;
+      const double residual = std::sqrt(sums(source, Measure::residual, t));
       const double ratio =
           residual <= rounding ? 0 : amplification_ * residual / std::sqrt(size(t)) / eigenvalue;
       const double error = std::isnan(ratio) ? HUGE_VAL : ratio;
       report.slice_error = std::max(report.slice_error, error);
       excess[t] = std::max(over(error, settings_->slice_tolerance),
-                           over(std::sqrt(sums(source, Evidence::heavy_quark, t) * slices / sites_),
+                           over(std::sqrt(sums(source, Measure::heavy_quark, t) * slices / sites_),
                                 settings_->heavy_quark_tolerance));
     }
     excess_ = std::max(over(report.slice_error, settings_->slice_tolerance),
@@ -170,8 +189,9 @@ class Referee {
 
   const SolveSettings* settings_;
   double tolerance_, amplification_, source_norm_, sites_;
-  double best_ = HUGE_VAL, excess_ = 0;
-  int stalls_ = 0;
+  Spectrum spectrum_;
+  double best_ = HUGE_VAL, milestone_ = 0, excess_ = 0;
+  int stalls_ = 0, began_at_ = 0, milestone_at_ = 0;
   bool fresh_ = true, tail_ = false, stalled_ = false;
 };
 

@@ -103,19 +103,21 @@ STAPLER_COLD inline void require_sensible(const SolveSettings& settings) {
 
 /// Throws for the first failure, if the settings ask for that. Each shift has `count` sources.
 STAPLER_COLD inline void require_converged(const SolveReport& report, const SolveSettings& settings,
-                                           int count) {
+                                           int count, const std::string& suspect) {
   const auto& all = report.sources;
   const auto failed = [](const SourceReport& source) { return !source.converged; };
   const auto first = std::find_if(all.begin(), all.end(), failed);
   if (first == all.end() || settings.on_failure == OnFailure::report) return;
   const auto index = first - all.begin();
-  const char* cause =
+  const std::string cause =
       !std::isfinite(first->residual) ? "the source, the guess or the operator is not finite"
       : first->iterations >= settings.max_iterations ? "max_iterations was reached"
       : first->residual <= settings.tolerance
           ? "it met the tolerance, but stalled short of slice_tolerance or heavy_quark_tolerance, "
             "which std::nullopt turns off"
-          : "it stalled, so the tolerance is beyond the precision or the operator is not positive";
+          : "it stalled, so " + (first->residual < 1e-8
+                                     ? "the tolerance is beyond the precision or " + suspect
+                                     : suspect);
   throw NotConverged(
       concat(std::count_if(first, all.end(), failed), " of ", all.size(),
              " solve(s) did not converge: ", cause, "; source ", index % count,

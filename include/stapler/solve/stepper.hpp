@@ -1,44 +1,13 @@
-// What the solvers ask of an operator A, which must be Hermitian and positive.
+// What CG asks of an operator A, which must be Hermitian and positive.
 //
 // It is enough to be callable as op(out, in), on vector fields in double and, for speed, in float
 // or Half too. The library's operators instead have a Stepper<P>, whose two calls fuse A with the
 // algebra of an iteration, take their scalars from device memory, and never wait for the host.
 #pragma once
 
-#include "stapler/blas/pointwise.hpp"
+#include "stapler/solve/step.hpp"
 
 namespace stapler::detail {
-
-/// One source's scalars, in device memory. Kernels pass over a source that is not active.
-struct Step {
-  double alpha = 0, shift = 0;
-  bool active = false;
-  /// Whether the present iteration has begun, and so must be ended.
-  bool begun = false;
-  /// Whether the operator was found not to be positive.
-  bool broken = false;
-  int iterations = 0;
-  double beta = 0;
-  /// |r|², its largest value since the last true residual, and the value at which to stop.
-  double rr = 0, peak = 0, stop = 0;
-  /// The inner vectors count in this unit, a power of two near the residual, so that no scale of
-  /// the source is beyond their range.
-  double unit = 1;
-  /// The largest 1 / alpha, which is of the order of the largest eigenvalue.
-  double stiffness = 0;
-  /// Of the directions that are yet to be added to the solution.
-  Array<double, 8> alphas{};
-};
-
-/// What a stepper's call works on.
-template <class Backend>
-struct Selection {
-  Batch batch;
-  const Step* steps;
-  /// Takes one number for each source, unless it is null.
-  RowSums<Backend>* sums;
-  Precision halo = Precision::full;
-};
 
 template <class P>
 struct Curvature {
@@ -71,7 +40,7 @@ class PlainStepper {
  public:
   static constexpr bool recordable = false;
 
-  PlainStepper(const Operator& op, const VectorStore<Backend>& shape)
+  PlainStepper(const Operator& op, const VectorStore<Backend, spins_of<P>>& shape)
       : op_(op), product_(shaped_like<P>(shape)) {}
 
   /// Begins to apply the operator, and sums p†(A + shift)p.
@@ -99,11 +68,6 @@ inline constexpr bool has_steppers = false;
 template <class Operator>
 inline constexpr bool
     has_steppers<Operator, std::void_t<typename Operator::template Stepper<double>>> = true;
-
-template <class Backend, class P, class Operator>
-inline constexpr bool works_in = std::disjunction_v<
-    std::bool_constant<has_steppers<Operator>>,
-    std::is_invocable<const Operator&, VectorField<Backend, P>&, const VectorField<Backend, P>&>>;
 
 template <class Backend, class P, class Operator, bool = has_steppers<Operator>>
 struct ChooseStepper {

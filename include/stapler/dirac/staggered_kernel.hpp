@@ -63,7 +63,7 @@ struct OperatorLinks {
   /// Fat links, and long ones that are small and unitary.
   bool improved() const {
     return by_length[0].form == LinkForm::general && by_length[1].data[0] &&
-           by_length[1].form == LinkForm::minor;
+           by_length[1].form == LinkForm::dense;
   }
 };
 
@@ -108,7 +108,7 @@ struct Dslash {
         add_any(sum, v, x, first, mu);
       } else {
         add_pair<typename LinkFormats<P>::General, 1>(sum, v, x, first, mu);
-        add_pair<typename LinkFormats<P>::Minor, 3>(sum, v, x, first, mu);
+        add_pair<typename LinkFormats<P>::Dense, 3>(sum, v, x, first, mu);
       }
     });
 
@@ -215,9 +215,7 @@ STAPLER_OUTLINE void launch_dslash(const Lattice<Backend>& lattice, const Operat
     });
   };
   const Reach reach{links.by_length[1].data[0] ? 3 : 1};
-  Extents depth{reach.depth, reach.depth, reach.depth, reach.depth};
-  ++depth[lattice.geometry().row_axis()];  // a sweep over one parity needs rows of even length
-  overlap(lattice, depth, run, [&](auto& stream) {
+  overlap(lattice, parity_depth(lattice.geometry(), reach.depth), run, [&](auto& stream) {
     exchange(lattice, VectorCargo<P>{in, 1 - parity, which.batch, which.halo}, reach, stream);
   });
 }

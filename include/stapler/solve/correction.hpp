@@ -1,0 +1,133 @@
+// What the methods for general operators share. Between true residuals they solve for a correction
+// to the solution, from a zero guess.
+#pragma once
+
+#include "stapler/solve/product.hpp"
+#include "stapler/solve/solver.hpp"
+
+namespace stapler::detail {
+
+/// The operator magnifies the correction's rounding errors, so 16 bits are too few for it.
+template <class P>
+using CorrectionPolicy = PolicyFor<spins_of<P>, RealOf<P>>;
+
+/// Moves the correction y into the solution and sums |y|². After a breakdown it must have helped.
+template <class P>
+struct Flush {
+  Vectors<Wide<P>> x;
+  Vectors<P> y;
+  TrueResidual<spins_of<P>> truth;
+
+  STAPLER_HD Array<double, 1> operator()(Spot at, Site /*x*/) const {
+    if (!truth.due(at)) return {};
+    const Step& step = truth.steps[at.source];
+    const auto correction = y.wide(at);
+    y.store(at, decltype(correction){});
+    if (step.broken && !(step.rr < step.start)) return {};
+    x.store(at, x(at) + step.unit * correction);
+    return {{norm2(correction)}};
+  }
+};
+
+/// Ends an iteration. A residual that has grown beyond any use is a breakdown.
+struct EndIteration {
+  Step* steps;
+  int max_iterations;
+
+  STAPLER_HD void operator()(int source, double rr) const {
+    Step& step = steps[source];
+    if (!step.begun) return;
+    step.end_iteration(rr, max_iterations);
+    if (rr < 1e10 * step.start) return;
+    step.broken = true;
+    step.active = false;
+  }
+};
+
+template <class Backend, class P>
+class CorrectingIterations : public Iterations {
+ public:
+  STAPLER_OUTLINE void flush(Batch due) override {
+    if (!std::exchange(resumed_, true)) return;
+    const SliceSums sums = sum_by_slice(
+        y_, due, Flush<CorrectionPolicy<P>>{vectors(stage_.x), vectors(y_), stage_.truth});
+    for (int i = due.first; i < due.first + due.count; ++i) {
+      Step& step = stage_.steps.host[i];
+      if (step.rr < step.start)
+        step.softness = std::fmin(step.softness, std::sqrt(step.start / sums.total(i)));
+    }
+  }
+
+  void resume(Batch due) override {
+    for_each_spot(r_, due, Refresh<P>{vectors(r_), {}, stage_.truth});
+  }
+
+ protected:
+  using Field = VectorField<Backend, P>;
+  /// The most sums that a kernel may form for a source.
+  static constexpr int most_sums = 8;
+
+  STAPLER_COLD CorrectingIterations(Product<Backend, P> product,
+                                    const Stage<Backend, spins_of<P>>& stage)
+      : stage_(stage),
+        product_(std::move(product)),
+        r_(shaped_like<P>(stage.x)),
+        y_(shaped_like<CorrectionPolicy<P>>(stage.x)),
+        sums_(stage.x.lattice(), most_sums * stage.x.count()) {}
+
+  Step* steps() const { return stage_.steps.device(); }
+  EndIteration end_iteration() const { return {steps(), stage_.max_iterations}; }
+
+  /// out = A in, and then(source, the totals of its ProductSums) on the device.
+  template <class Finish>
+  void multiply(Field& out, const Field& in, Batch batch, const Finish& then,
+                Dagger dagger = Dagger::no) {
+    product_.apply(out, in, dagger, {batch, steps(), &sums_, stage_.halo});
+    sums_.template finish<ProductSums::values>(batch, then);
+  }
+
+  /// The same for a kernel that stays at its spot.
+  template <class Kernel, class Finish>
+  void update(Batch batch, const Kernel& kernel, const Finish& then) {
+    for_each_spot(r_, batch, kernel, &sums_);
+    sums_.template finish<sums_of<Kernel>>(batch, then);
+  }
+
+  Stage<Backend, spins_of<P>> stage_;
+  Product<Backend, P> product_;
+  Field r_;
+  VectorField<Backend, CorrectionPolicy<P>> y_;
+
+ private:
+  RowSums<Backend> sums_;
+  bool resumed_ = false;
+};
+
+/// The plan of such a method. make(product, stage) gives its iterations, in the precisions in which
+/// the operator and the `Preconditioner` work.
+template <class Preconditioner, class Operator, class Backend, int Spins, class Make>
+STAPLER_COLD Plan<Backend, Spins> correcting_plan(const Operator& op,
+                                                  const VectorStore<Backend, Spins>& shape,
+                                                  Trust (*trust)(Precision), Make make) {
+  using Field = FieldOf<Backend, Spins>;
+  static_assert(works_in<Backend, PolicyFor<Spins, double>, Preconditioner> ||
+                    works_in<Backend, PolicyFor<Spins, float>, Preconditioner> ||
+                    works_in<Backend, PolicyFor<Spins, Half>, Preconditioner>,
+                "the preconditioner must be callable as k(out, in) in some precision");
+  const auto apply = [exact = product_of<PolicyFor<Spins, double>>(op, shape)](
+                         Field& out, const Field& x, const Selection<Backend>& which) {
+    exact.apply(out, x, Dagger::no, which);
+  };
+  Plan<Backend, Spins> plan{apply, {}, trust, Spectrum::any};
+  for_each_precision<Spins>([&](auto policy) {
+    using P = decltype(policy);
+    if constexpr (works_in<Backend, P, Operator> && works_in<Backend, P, Preconditioner>) {
+      plan.begin[level_of<P>] = [&op, make](const Stage<Backend, Spins>& stage) {
+        return std::unique_ptr<Iterations>(make(product_of<P>(op, stage.x), stage));
+      };
+    }
+  });
+  return plan;
+}
+
+}  // namespace stapler::detail
