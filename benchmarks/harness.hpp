@@ -23,6 +23,9 @@ struct Outcome {
   int iterations = 0;
 };
 
+/// Of a transfer between a field and an array.
+enum class Way : std::uint8_t { in, out };
+
 /// The field that the cases of one lattice start from, and their clock.
 template <class Backend>
 class Harness {

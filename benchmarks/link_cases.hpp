@@ -141,8 +141,6 @@ Outcome bus(const Harness<Backend>& h) {
           0};
 }
 
-enum class Way : std::uint8_t { in, out };
-
 template <Way Direction, class Backend, class T>
 Outcome transfer(const Harness<Backend>& h, const stapler::LinkArray<T>& array) {
   const auto gauge = h.template gauge<double>();

@@ -91,8 +91,6 @@ Outcome clover_setup(const Harness<Backend>& h) {
           0};
 }
 
-enum class Way : std::uint8_t { in, out };
-
 /// Twelve half-Wilson fields to or from an array in MILC order, which is in float unless they are
 /// in double. With a device array this times the kernel; with a pinned one, the transfer.
 template <class P, Way Which, stapler::Residence Where, class Backend>
