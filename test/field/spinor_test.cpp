@@ -87,7 +87,7 @@ TEMPLATE_LIST_TEST_CASE("projection and reconstruction give 1 ± γ in both base
                         test::SpinPolicies) {
   const auto lattice = test::lattice({2, 4, 2, 6});
   const auto psi = test::spinor_noise(lattice, 2);
-  HalfWilsonField<test::Backend, TestType> half(lattice, 2);
+  HalfWilsonField<test::Backend, TestType> pair(lattice, 2);
   auto whole = shaped_like<double>(psi);
   const auto in_ukqcd = [](const test::Spinors<>& field) {
     naive::SpinorTable table(naive::extents_of(field.lattice().extents()));
@@ -96,8 +96,8 @@ TEMPLATE_LIST_TEST_CASE("projection and reconstruction give 1 ± γ in both base
   };
   for (int n = 0; n < 8; ++n) {
     const Projector projector{n / 2, n % 2 == 0 ? 1 : -1};
-    spin_project(half, psi, projector);
-    spin_reconstruct(whole, half, projector);
+    spin_project(pair, psi, projector);
+    spin_reconstruct(whole, pair, projector);
     const auto error = [&](const naive::SpinorTable& found, const naive::SpinorTable& v,
                            naive::Basis basis) {
       const naive::Spinors turned = [&](naive::Site x) {
@@ -109,8 +109,8 @@ TEMPLATE_LIST_TEST_CASE("projection and reconstruction give 1 ± γ in both base
                 naive::Basis::degrand_rossi) < naive::tolerance<TestType>);
     CHECK(error(in_ukqcd(whole), in_ukqcd(psi), naive::Basis::ukqcd) < naive::tolerance<TestType>);
   }
-  check_error<InvalidArgument>("not 4 and 1", [&] { spin_project(half, psi, {4, 1}); });
-  check_error<InvalidArgument>("not 0 and 0", [&] { spin_reconstruct(whole, half, {0, 0}); });
+  check_error<InvalidArgument>("not 4 and 1", [&] { spin_project(pair, psi, {4, 1}); });
+  check_error<InvalidArgument>("not 0 and 0", [&] { spin_reconstruct(whole, pair, {0, 0}); });
 }
 
 TEST_CASE("the gamma matrices of kernels are the dense ones") {
