@@ -85,8 +85,7 @@ TEST_CASE("a Wilson solve that fails is an error with the true residuals") {
     const SolveReport report = failure_of("not finite", [&] { solver.solve(spoilt); });
     CHECK((std::isnan(report.residual()) && report.sources[1].converged));
   }
-  check_error<InvalidArgument>("not 0",
-                               [&] { Solver(small_clover().op, gcr.restarted(0)).solve(b); });
+  check_error<InvalidArgument>("not 0", [] { gcr.restarted(0); });
 }
 
 TEST_CASE("a singular operator is an error that names kappa, and one past it is solved") {
@@ -97,10 +96,33 @@ TEST_CASE("a singular operator is an error that names kappa, and one past it is 
   CHECK(failure_of(words, [&] { Solver(free).solve(b); }).iterations() < 20'000);
   for (const Solver& solver : all_methods(free)) failure_of(words, [&] { solver.solve(b); });
 
+  // Here an iterate can grow along the zero mode until its residual rounds to zero.
+  const auto least = test::lattice({2, 2, 2, 2});
+  const Solver tiny(cold_start(least), {0.125}, {}, {Boundary::periodic()});
+  for (const SourceReport& source : failure_of(words, [&] { pion_correlator(tiny); }).sources)
+    CHECK((!source.converged && source.residual > 1e-3));
+
   const test::Wilson beyond(hot_start(test::lattice({4, 4, 4, 2}), {1}), 0.3);
   const auto noise = test::spinor_noise(beyond.op.lattice(), 1);
   failure_of("kappa = 0.3", [&] { Solver(beyond.op, bicgstab).solve(noise); });
   CHECK(beyond.residual(Solver(beyond.op).solve(noise).solution, noise, 0) <= 1e-10);
+}
+
+TEST_CASE("a solved source is left alone while another goes on to the next method") {
+  const WilsonOperator op(warm_start(test::lattice({2, 2, 2, 16}), {1}), {0.12});
+  auto b = test::spinors_of(op.lattice(),
+                            std::vector(2, naive::vectors_of(point_sources<4>(op.lattice(), {}))));
+  op.apply(b, convert<double>(b));
+  const int iterations = Solver(op).solve(b).report.iterations();
+  axpby(b, std::vector<double>{1, NAN}, b, 0, b);
+  CHECK(failure_of("not finite", [&] { Solver(op).solve(b); }).sources[0].iterations == iterations);
+}
+
+TEST_CASE("the general methods solve for staggered quarks too") {
+  const test::Dirac dirac = test::Dirac::hisq(test::lattice({4, 2, 2, 4}), 0.5);
+  const auto b = test::noise(dirac.op.lattice(), 1);
+  const auto m = [&](test::Vectors<>& out, const test::Vectors<>& in) { dirac.op.apply(out, in); };
+  CHECK(test::source_error(b, 0, dirac.apply(naive::vectors_of(bicgstab(m, b).solution))) <= 1e-10);
 }
 
 TEST_CASE("the free field, on which BiCGStab is apt to break down, is solved") {
@@ -121,6 +143,15 @@ TEST_CASE("the methods take M, a user's operator, and a preconditioner that vari
   const auto plain = [&](test::Spinors<>& out, const test::Spinors<>& in) { op.apply(out, in); };
   CHECK(small_clover().residual(bicgstab(plain, b).solution, b, 1) <= 1e-10);
   CHECK(small_clover().residual(cgnr(op, b).solution, b, 1) <= 1e-10);
+
+  // The sums of this one overflow in float, so it is solved in double.
+  const auto huge = [&](auto& out, const auto& in, Dagger dagger) {
+    op(out, in, dagger);
+    axpby(out, 1e12, out, 0, in);
+  };
+  auto scaled = cgnr(huge, b).solution;
+  axpby(scaled, 1e12, scaled, 0, b);
+  CHECK(small_clover().residual(scaled, b, 1) <= 1e-10);
 
   // Two or three terms of the hopping expansion, in turn.
   int calls = 0;

@@ -73,7 +73,9 @@ class EvenOddSolver {
         const bool near = first.sources[i].converged || first.sources[i].residual < 1e-6;
         source = {source.iterations, sizes[i] == 0 ? 0 : misses[i] / sizes[i],
                   first.sources[i].slice_error, first.sources[i].heavy_quark_residual};
-        source.converged = source.meets(rules);
+        // On one parity it is known how far rounding blurs the residual.
+        if (!near && source.meets(rules)) source.residual = first.sources[i].residual;
+        source.converged = near && source.meets(rules);
         corrected[i] = near && source.residual > rules.tolerance &&
                                std::isfinite(source.residual) &&
                                source.iterations < rules.max_iterations

@@ -181,7 +181,7 @@ class PackedLinks {
   template <class P>
   LinkForm form() const {
     constexpr double tolerance = LinkFormats<P, Kind>::tolerance;
-    if (!(survey_.deviation <= tolerance * whole_) || survey_.size == 0) return LinkForm::general;
+    if (!(survey_.deviation <= tolerance * whole_)) return LinkForm::general;
     const bool dense = Kind == Quarks::staggered
                            ? survey_.size < 0.1 * whole_
                            : !twisted_ && survey_.determinant_error <= 2 * tolerance;

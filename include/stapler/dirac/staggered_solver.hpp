@@ -66,7 +66,7 @@ class StaggeredSolver : public detail::EvenOddSolver<StaggeredSolver<Backend>, B
       }
       Field half = convert<double>(x, p);
       const SolveReport part =
-          detail::solve_systems(Cg::plan(op_.normal(), half), half, source, systems, settings);
+          detail::solve_systems(cg.plan(op_.normal(), half), half, source, systems, settings);
       report.inner = std::max(report.inner, part.inner);
       for (int i = 0; i < b.count(); ++i) {
         if (now[i] == 1) report.sources[i] = part.sources[i];

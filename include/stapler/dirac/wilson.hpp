@@ -32,7 +32,7 @@ struct WilsonLinks {
   STAPLER_COLD WilsonLinks(const Field& links, Clover clover, const DiracOptions& options)
       : lattice(links.lattice()) {
     const double coefficient = clover.csw / std::pow(clover.u0.value, 3);
-    if (!(std::fabs(coefficient) < 1e30 && clover.u0.value > 0)) {
+    if (!(std::fabs(coefficient) < 1e30) || clover.u0.value <= 0) {
       throw InvalidArgument(concat("csw is ", clover.csw, " and u0 is ", clover.u0.value,
                                    ": u0 must be positive, and csw / u0^3 below 1e30"));
     }
@@ -44,8 +44,8 @@ struct WilsonLinks {
   }
 };
 
-/// Where a clover term acts in a own + b D in.
-enum class CloverOn : std::uint8_t { nothing, own, inverse_on_hop };
+/// In a own + b D in, A acts on `own` and A⁻¹ on D in.
+enum class CloverTerm : std::uint8_t { none, direct, inverse };
 
 }  // namespace detail
 
@@ -59,7 +59,7 @@ template <class Backend>
 class WilsonOperator {
   template <class P>
   using Field = SpinorField<Backend, P>;
-  using CloverOn = detail::CloverOn;
+  using CloverTerm = detail::CloverTerm;
 
  public:
   template <class Stored, class Group>
@@ -89,32 +89,32 @@ class WilsonOperator {
   /// out = D in. `in` must have the sites of the other parity.
   template <class P>
   void dslash(Field<P>& out, const Field<P>& in, Dagger dagger = Dagger::no) const {
-    combine(out, 0, static_cast<const Field<P>*>(nullptr), 1, in, CloverOn::nothing, dagger);
+    combine(out, 0, static_cast<const Field<P>*>(nullptr), 1, in, CloverTerm::none, dagger);
   }
 
   /// out = a own + b D in, in one pass. The output may be `own`.
   template <class P>
   void dslash(Field<P>& out, double a, const Field<P>& own, double b, const Field<P>& in,
               Dagger dagger = Dagger::no) const {
-    combine(out, a, &own, b, in, CloverOn::nothing, dagger);
+    combine(out, a, &own, b, in, CloverTerm::none, dagger);
   }
 
   /// out = A in. The output may be the input.
   template <class P>
   void clover(Field<P>& out, const Field<P>& in) const {
-    apply_clover(out, in, CloverOn::own);
+    apply_clover(out, in, CloverTerm::direct);
   }
 
   /// out = A⁻¹ in. The first use inverts A, and throws if that is singular.
   template <class P>
   void clover_inverse(Field<P>& out, const Field<P>& in) const {
-    apply_clover(out, in, CloverOn::inverse_on_hop);
+    apply_clover(out, in, CloverTerm::inverse);
   }
 
   /// out = M in or M† in, as the solvers call it.
   template <class P>
   void operator()(Field<P>& out, const Field<P>& in, Dagger dagger = Dagger::no) const {
-    combine(out, 1, &in, -kappa_.value, in, CloverOn::own, dagger);
+    combine(out, 1, &in, -kappa_.value, in, CloverTerm::direct, dagger);
   }
 
   template <class P>
@@ -129,7 +129,7 @@ class WilsonOperator {
 
   /// The even-odd form 1 - κ² A⁻¹ D A⁻¹ D. It throws if A is singular.
   WilsonSchur<Backend> schur() const {
-    clover_views<double>(CloverOn::inverse_on_hop);
+    clover_views<double>(CloverTerm::inverse);
     return WilsonSchur<Backend>(*this);
   }
 
@@ -139,7 +139,8 @@ class WilsonOperator {
 
   static Kappa checked(Kappa kappa) {
     if (!(std::fabs(kappa.value) < 1e6))
-      throw InvalidArgument(detail::concat("kappa is ", kappa.value, ", and must be below 1e6"));
+      throw InvalidArgument(
+          detail::concat("kappa is ", kappa.value, ", and must be between -1e6 and 1e6"));
     return kappa;
   }
 
@@ -150,28 +151,28 @@ class WilsonOperator {
 
   /// By parity, and null for the identity.
   template <class P>
-  STAPLER_OUTLINE auto clover_views(CloverOn where) const {
+  STAPLER_OUTLINE auto clover_views(CloverTerm term) const {
     using Plain = typename detail::VectorFormat<P>::Plain;
-    if (where == CloverOn::nothing || !has_clover()) return Array<detail::CloverView<Plain>, 2>{};
-    if (where == CloverOn::own) return links().sigma->template view<Plain>(kappa_.value);
+    if (term == CloverTerm::none || !has_clover()) return Array<detail::CloverView<Plain>, 2>{};
+    if (term == CloverTerm::direct) return links().sigma->template view<Plain>(kappa_.value);
     if (!*inverse_)
       *inverse_ = std::make_unique<detail::CloverField<Backend>>(*links().sigma, kappa_.value);
     return (*inverse_)->template view<Plain>(1);
   }
 
   template <class P>
-  STAPLER_OUTLINE void apply_clover(Field<P>& out, const Field<P>& in, CloverOn where,
+  STAPLER_OUTLINE void apply_clover(Field<P>& out, const Field<P>& in, CloverTerm term,
                                     std::optional<Batch> batch = {}) const {
     require_same_lattice(out.lattice(), lattice());
     detail::require_covers(in, out, out.sites());
     detail::for_each_spot(out, batch.value_or(detail::all_of(out)),
                           detail::ApplyClover<WithSpins<4, P>>{
-                              detail::vectors(out), detail::vectors(in), clover_views<P>(where)});
+                              detail::vectors(out), detail::vectors(in), clover_views<P>(term)});
   }
 
   template <class P>
   STAPLER_OUTLINE void combine(Field<P>& out, double a, const Field<P>* own, double b,
-                               const Field<P>& in, CloverOn where, Dagger dagger,
+                               const Field<P>& in, CloverTerm term, Dagger dagger,
                                std::optional<detail::Selection<Backend>> chosen = {}) const {
     detail::require_hop(lattice(), out, own, in);
     // Policies that lie alike in memory share their kernels.
@@ -184,7 +185,7 @@ class WilsonOperator {
     };
     const auto which =
         chosen.value_or(detail::Selection<Backend>{detail::all_of(out), nullptr, nullptr});
-    const auto clover = clover_views<P>(where);
+    const auto clover = clover_views<P>(term);
     const Geometry& geometry = lattice().geometry();
     for (int parity = 0; parity < 2; ++parity) {
       if (!detail::has_parity(out.sites(), parity)) continue;
@@ -192,8 +193,8 @@ class WilsonOperator {
           links().packed->template view<Plain>(), detail::unit_jumps(geometry),
           part(&in, 1 - parity), dagger == Dagger::no ? Real{-1} : Real{1}, static_cast<Real>(b)};
       const detail::WilsonEnding<Policy> ending{
-          part(&out, parity),   part(own, parity),      clover[parity],       which.steps,
-          static_cast<Real>(a), where == CloverOn::own, which.sums != nullptr};
+          part(&out, parity),   part(own, parity),          clover[parity],       which.steps,
+          static_cast<Real>(a), term == CloverTerm::direct, which.sums != nullptr};
       detail::launch_wilson(lattice(), hops, parity, ending, which);
     }
   }
@@ -207,7 +208,7 @@ class WilsonOperator {
 /// complement of M.
 template <class Backend>
 class WilsonSchur {
-  using CloverOn = detail::CloverOn;
+  using CloverTerm = detail::CloverTerm;
 
  public:
   /// out = K in or K† in
@@ -228,7 +229,7 @@ class WilsonSchur {
     require_same_lattice(shape.lattice(), op_.lattice());
     // A graph cannot record the packing of a precision, so that comes first.
     op_.links().packed->template view<Plain>();
-    op_.template clover_views<Plain>(CloverOn::inverse_on_hop);
+    op_.template clover_views<Plain>(CloverTerm::inverse);
     const auto hopped =
         std::make_shared<Field>(shape.lattice(), shape.count(), detail::opposite(shape.sites()));
     return {[*this, hopped](Field& out, const Field& in, Dagger dagger,
@@ -247,12 +248,12 @@ class WilsonSchur {
              const detail::Selection<Backend>& which) const {
     // K† = 1 - κ² D† A⁻¹ D† A⁻¹
     const bool clover_first = dagger == Dagger::yes && op_.has_clover();
-    if (clover_first) op_.apply_clover(out, in, CloverOn::inverse_on_hop, which.batch);
+    if (clover_first) op_.apply_clover(out, in, CloverTerm::inverse, which.batch);
     op_.combine(hopped, 0, static_cast<const Field*>(nullptr), 1, clover_first ? out : in,
-                CloverOn::inverse_on_hop, dagger,
+                CloverTerm::inverse, dagger,
                 detail::Selection<Backend>{which.batch, which.steps, nullptr, which.halo});
     op_.combine(out, 1, &in, -op_.kappa().value * op_.kappa().value, hopped,
-                clover_first ? CloverOn::nothing : CloverOn::inverse_on_hop, dagger, which);
+                clover_first ? CloverTerm::none : CloverTerm::inverse, dagger, which);
   }
 
   WilsonOperator<Backend> op_;

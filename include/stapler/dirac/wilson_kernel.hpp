@@ -44,6 +44,7 @@ struct WilsonEnding {
       other = bit_cast<Spinor<Real>>(Format::unscaled(words));
       scale = Format::scale(words);
       if (clover_on_own) {
+        // The two trade places, so that the kernel holds the clover term's code only once.
         const Spinor<Real> hopped = result;
         result = scale * other;
         other = hopped;
@@ -230,6 +231,8 @@ STAPLER_OUTLINE void launch_wilson(const Lattice<Backend>& lattice, const Wilson
                                    const Selection<Backend>& which) {
   if (which.batch.count == 0) return;
   const bool team = which.batch.count >= 4;
+  // The second of a solver's two hops begins where the first has ended, with its output in L2.
+  const bool backwards = ending.summing;
   const auto run = [&](const Region& region, auto& stream) {
     const BatchLaunch<Backend> how{parity,
                                    which.batch,
@@ -238,7 +241,7 @@ STAPLER_OUTLINE void launch_wilson(const Lattice<Backend>& lattice, const Wilson
                                    wilson_order<P>(lattice.geometry(), which.batch.count, team),
                                    region,
                                    &stream,
-                                   ending.summing};
+                                   backwards};
     const auto launch = [&](const auto& kernel) {
       for_each_in_batch<BatchShape<1, std::decay_t<decltype(kernel)>::resident>>(lattice, kernel,
                                                                                  how);

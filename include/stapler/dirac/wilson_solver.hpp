@@ -36,7 +36,8 @@ class WilsonSolver : public detail::EvenOddSolver<WilsonSolver<Backend>, Backend
   /// What else than rounding a stall may be due to.
   std::string suspect() const {
     return detail::concat("kappa = ", op_.kappa().value,
-                          " is too near its critical value or past it");
+                          " is too near its critical value or past it",
+                          op_.has_clover() ? ", or makes the clover term nearly singular" : "");
   }
 
  private:
@@ -45,6 +46,8 @@ class WilsonSolver : public detail::EvenOddSolver<WilsonSolver<Backend>, Backend
 
   template <class Krylov>
   static Method erased(const Krylov& method) {
+    static_assert(Krylov::spectrum == detail::Spectrum::any,
+                  "the Wilson operator is not positive: name cgnr in place of cg");
     return [method](const WilsonSchur<Backend>& op, const Field& x) { return method.plan(op, x); };
   }
 
@@ -60,11 +63,15 @@ class WilsonSolver : public detail::EvenOddSolver<WilsonSolver<Backend>, Backend
 
     Field even = convert<double>(x, Sites::even);
     for (const Method& method : methods_) {
-      // M's residual is A times that of K, and so a few percent larger.
+      // M's residual is A times that of K, which for a usual csw is a few percent larger.
       std::vector<detail::System> systems(b.count());
-      for (int i = 0; i < b.count(); ++i)
+      for (int i = 0; i < b.count(); ++i) {
         systems[i] = Base::system_for(0.9 * settings.tolerance, sizes[i] / norms[i],
                                       report.sources[i].iterations);
+        systems[i].stiffness = 1;
+        if (&method != methods_.data() && report.sources[i].converged)
+          systems[i].solved = &report.sources[i];
+      }
       const SolveReport part =
           detail::solve_systems(method(schur_, even), even, source, systems, settings);
       report.sources = part.sources;

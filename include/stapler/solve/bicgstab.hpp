@@ -10,9 +10,7 @@
 #include "stapler/solve/rounds.hpp"
 
 namespace stapler {
-namespace detail {
-
-namespace bicg {
+namespace detail::bicg {
 
 struct Scalars {
   Complex<double> shadow_r, shadow_v, alpha, omega, beta;
@@ -100,24 +98,31 @@ struct Resume {
   }
 };
 
-/// Takes in the residual's sums: after an iteration, or else for the sources that are `due`.
+/// Takes in the sums of the true residuals.
 struct SetRho {
-  EndIteration end;
   Scalars* scalars;
   const Handover* handovers;
 
   STAPLER_HD void operator()(int source, const Array<double, 3>& sums) const {
-    if (handovers ? handovers[source].due : end.steps[source].begun)
-      scalars[source].shadow_r = {sums[1], sums[2]};
-    if (!handovers) end(source, sums[0]);
+    if (handovers[source].due) scalars[source].shadow_r = {sums[1], sums[2]};
+  }
+};
+
+struct End {
+  Scalars* scalars;
+  EndIteration end;
+
+  STAPLER_HD void operator()(int source, const Array<double, 3>& sums) const {
+    if (end.steps[source].begun) scalars[source].shadow_r = {sums[1], sums[2]};
+    end(source, sums[0]);
   }
 };
 
 template <class Backend, class P>
-class Iterations final : public CorrectingIterations<Backend, P> {
+class BicgstabIterations final : public CorrectingIterations<Backend, P> {
  public:
-  STAPLER_COLD Iterations(const Product<Backend, P>& product,
-                          const Stage<Backend, spins_of<P>>& stage)
+  STAPLER_COLD BicgstabIterations(const Product<Backend, P>& product,
+                                  const Stage<Backend, spins_of<P>>& stage)
       : CorrectingIterations<Backend, P>(product, stage),
         p_(shaped_like<P>(stage.x)),
         v_(shaped_like<P>(stage.x)),
@@ -131,7 +136,7 @@ class Iterations final : public CorrectingIterations<Backend, P> {
   void resume(Batch due) override {
     const auto& truth = this->stage_.truth;
     this->update(due, Resume<P>{{vectors(this->r_), vectors(p_), truth}},
-                 SetRho{this->end_iteration(), scalars_.device(), truth.handovers});
+                 SetRho{scalars_.device(), truth.handovers});
   }
   bool run() override { return rounds_.run(); }
 
@@ -146,7 +151,7 @@ class Iterations final : public CorrectingIterations<Backend, P> {
     this->update(batch,
                  Advance<P>{vectors(this->y_), vectors(r), vectors(p_), vectors(v_), vectors(t_),
                             steps, scalars},
-                 SetRho{this->end_iteration(), scalars, nullptr});
+                 End{scalars, this->end_iteration()});
   }
 
   VectorField<Backend, P> p_, v_, t_;
@@ -154,16 +159,9 @@ class Iterations final : public CorrectingIterations<Backend, P> {
   Rounds<Backend> rounds_;
 };
 
-template <class Backend, class P>
-detail::Iterations* begin(const Product<Backend, P>& product,
-                          const Stage<Backend, spins_of<P>>& stage) {
-  return new Iterations<Backend, P>(product, stage);
-}
+}  // namespace detail::bicg
 
-}  // namespace bicg
-}  // namespace detail
-
-struct Bicgstab : detail::Solver<Bicgstab> {
+struct Bicgstab : detail::Solver<Bicgstab>, detail::CorrectingMethod {
   static constexpr const char* suspect = "the operator is singular or needs cgnr";
 
   constexpr Bicgstab() {}  // NOLINT(modernize-use-equals-default): not an aggregate
@@ -176,11 +174,10 @@ struct Bicgstab : detail::Solver<Bicgstab> {
     return {0, 256, 1e-13, patience};
   }
 
-  template <class Operator, class Shape>
-  static auto plan(const Operator& op, const Shape& shape) {
-    return detail::correcting_plan<Operator>(
-        op, shape, trust,
-        [](const auto& product, const auto& stage) { return detail::bicg::begin(product, stage); });
+  template <class P, class Operator, class Backend, int Spins>
+  static auto begin(const Operator& op, const detail::Stage<Backend, Spins>& stage) {
+    return std::make_unique<detail::bicg::BicgstabIterations<Backend, P>>(
+        detail::product_of<P>(op, stage.x), stage);
   }
 };
 

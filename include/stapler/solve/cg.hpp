@@ -33,6 +33,7 @@ class CgIterations final : public Iterations {
 
 struct Cg : detail::Solver<Cg> {
   static constexpr const char* suspect = "the operator is not positive";
+  static constexpr auto spectrum = detail::Spectrum::positive;
 
   constexpr Cg() {}  // NOLINT(modernize-use-equals-default): not an aggregate
 
@@ -45,29 +46,25 @@ struct Cg : detail::Solver<Cg> {
     return {0, never, 1e-13, never};
   }
 
+  template <class Backend, class P, class Operator>
+  static constexpr bool takes = detail::works_in<Backend, P, Operator>;
+
+  template <class P, class Operator, class Backend, int Spins>
+  static auto begin(const Operator& op, const detail::Stage<Backend, Spins>& stage) {
+    return std::make_unique<detail::CgIterations<Backend, P, Operator>>(op, stage);
+  }
+
   template <class Operator, class Backend, int Spins>
-  STAPLER_COLD static auto plan(const Operator& op,
-                                const detail::VectorStore<Backend, Spins>& shape) {
+  static auto exact(const Operator& op, const detail::VectorStore<Backend, Spins>& shape) {
     using Exact = detail::StepperFor<Backend, detail::PolicyFor<Spins, double>, Operator>;
     using Field = detail::FieldOf<Backend, Spins>;
     // The supervisor's steps have alpha = -1.
-    const auto apply = [stepper = std::make_shared<Exact>(op, shape)](
-                           Field& out, const Field& x, const detail::Selection<Backend>& which) {
+    return [stepper = std::make_shared<Exact>(op, shape)](Field& out, const Field& x,
+                                                          const detail::Selection<Backend>& which) {
       out.set_zero();
       stepper->curvature(x, which);
       stepper->descend(out, x, which);
     };
-    detail::Plan<Backend, Spins> plan{apply, {}, trust, detail::Spectrum::positive};
-    detail::for_each_precision<Spins>([&](auto policy) {
-      using P = decltype(policy);
-      if constexpr (detail::works_in<Backend, P, Operator>) {
-        plan.begin[detail::level_of<P>] = [&op](const detail::Stage<Backend, Spins>& stage) {
-          return std::unique_ptr<detail::Iterations>(
-              new detail::CgIterations<Backend, P, Operator>(op, stage));
-        };
-      }
-    });
-    return plan;
   }
 };
 

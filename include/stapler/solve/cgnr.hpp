@@ -9,9 +9,7 @@
 #include "stapler/solve/rounds.hpp"
 
 namespace stapler {
-namespace detail {
-
-namespace normal {
+namespace detail::normal {
 
 struct SetBeta {
   Step* steps;
@@ -21,7 +19,9 @@ struct SetBeta {
     Step& step = steps[source];
     const ProductSums z = ProductSums::read(totals, step);
     // A residual that A† takes to rounding errors is beyond the operator's range.
-    if (!step.proceed(z.out_out > 1e-26 * step.stiffness * step.stiffness * z.in_in)) return;
+    if (!step.proceed(std::isfinite(z.out_out) &&
+                      z.out_out > 1e-26 * step.stiffness * step.stiffness * z.in_in))
+      return;
     step.beta = step.carry == 0 ? 0 : z.out_out / (gradients[source] * step.carry);
     step.carry = 1;
     gradients[source] = z.out_out;
@@ -35,7 +35,7 @@ struct SetAlpha {
   STAPLER_HD void operator()(int source, const Array<double, ProductSums::values>& totals) const {
     Step& step = steps[source];
     step.alpha = gradients[source] / ProductSums::read(totals, step).out_out;
-    step.proceed(std::isfinite(step.alpha));
+    step.proceed(step.alpha > 0 && std::isfinite(step.alpha));
   }
 };
 
@@ -68,10 +68,10 @@ struct Advance {
 };
 
 template <class Backend, class P>
-class Iterations final : public CorrectingIterations<Backend, P> {
+class CgnrIterations final : public CorrectingIterations<Backend, P> {
  public:
-  STAPLER_COLD Iterations(const Product<Backend, P>& product,
-                          const Stage<Backend, spins_of<P>>& stage)
+  STAPLER_COLD CgnrIterations(const Product<Backend, P>& product,
+                              const Stage<Backend, spins_of<P>>& stage)
       : CorrectingIterations<Backend, P>(product, stage),
         p_(shaped_like<P>(stage.x)),
         v_(shaped_like<P>(stage.x)),
@@ -99,16 +99,9 @@ class Iterations final : public CorrectingIterations<Backend, P> {
   Rounds<Backend> rounds_;
 };
 
-template <class Backend, class P>
-detail::Iterations* begin(const Product<Backend, P>& product,
-                          const Stage<Backend, spins_of<P>>& stage) {
-  return new Iterations<Backend, P>(product, stage);
-}
+}  // namespace detail::normal
 
-}  // namespace normal
-}  // namespace detail
-
-struct Cgnr : detail::Solver<Cgnr> {
+struct Cgnr : detail::Solver<Cgnr>, detail::CorrectingMethod {
   static constexpr const char* suspect = "the operator is singular";
 
   constexpr Cgnr() {}  // NOLINT(modernize-use-equals-default): not an aggregate
@@ -121,15 +114,13 @@ struct Cgnr : detail::Solver<Cgnr> {
     return {0, 512, 1e-13, patience};
   }
 
-  template <class Operator, class Backend, int Spins>
-  static auto plan(const Operator& op, const detail::VectorStore<Backend, Spins>& shape) {
-    static_assert(
-        detail::works_in<Backend, detail::PolicyFor<Spins, double>, Operator, Dagger>,
-        "cgnr needs the adjoint: the operator must be callable as op(out, in, Dagger::yes)");
-    return detail::correcting_plan<Operator>(op, shape, trust,
-                                             [](const auto& product, const auto& stage) {
-                                               return detail::normal::begin(product, stage);
-                                             });
+  template <class Backend, class P, class Operator>
+  static constexpr bool takes = detail::works_in<Backend, P, Operator, Dagger>;
+
+  template <class P, class Operator, class Backend, int Spins>
+  static auto begin(const Operator& op, const detail::Stage<Backend, Spins>& stage) {
+    return std::make_unique<detail::normal::CgnrIterations<Backend, P>>(
+        detail::product_of<P>(op, stage.x), stage);
   }
 };
 

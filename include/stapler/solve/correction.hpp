@@ -48,7 +48,7 @@ template <class Backend, class P>
 class CorrectingIterations : public Iterations {
  public:
   STAPLER_OUTLINE void flush(Batch due) override {
-    if (!std::exchange(resumed_, true)) return;
+    if (std::exchange(first_flush_, false)) return;  // no iteration has run yet
     const SliceSums sums = sum_by_slice(
         y_, due, Flush<CorrectionPolicy<P>>{vectors(stage_.x), vectors(y_), stage_.truth});
     for (int i = due.first; i < due.first + due.count; ++i) {
@@ -100,34 +100,25 @@ class CorrectingIterations : public Iterations {
 
  private:
   RowSums<Backend> sums_;
-  bool resumed_ = false;
+  bool first_flush_ = true;
 };
 
-/// The plan of such a method. make(product, stage) gives its iterations, in the precisions in which
-/// the operator and the `Preconditioner` work.
-template <class Preconditioner, class Operator, class Backend, int Spins, class Make>
-STAPLER_COLD Plan<Backend, Spins> correcting_plan(const Operator& op,
-                                                  const VectorStore<Backend, Spins>& shape,
-                                                  Trust (*trust)(Precision), Make make) {
-  using Field = FieldOf<Backend, Spins>;
-  static_assert(works_in<Backend, PolicyFor<Spins, double>, Preconditioner> ||
-                    works_in<Backend, PolicyFor<Spins, float>, Preconditioner> ||
-                    works_in<Backend, PolicyFor<Spins, Half>, Preconditioner>,
-                "the preconditioner must be callable as k(out, in) in some precision");
-  const auto apply = [exact = product_of<PolicyFor<Spins, double>>(op, shape)](
-                         Field& out, const Field& x, const Selection<Backend>& which) {
-    exact.apply(out, x, Dagger::no, which);
-  };
-  Plan<Backend, Spins> plan{apply, {}, trust, Spectrum::any};
-  for_each_precision<Spins>([&](auto policy) {
-    using P = decltype(policy);
-    if constexpr (works_in<Backend, P, Operator> && works_in<Backend, P, Preconditioner>) {
-      plan.begin[level_of<P>] = [&op, make](const Stage<Backend, Spins>& stage) {
-        return std::unique_ptr<Iterations>(make(product_of<P>(op, stage.x), stage));
-      };
-    }
-  });
-  return plan;
-}
+/// What the public types of such methods share.
+struct CorrectingMethod {
+  static constexpr auto spectrum = Spectrum::any;
+
+  template <class Backend, class P, class Operator>
+  static constexpr bool takes =
+      works_in<Backend, P, Operator> || works_in<Backend, P, Operator, Dagger>;
+
+  template <class Operator, class Backend, int Spins>
+  static auto exact(const Operator& op, const VectorStore<Backend, Spins>& shape) {
+    using Field = FieldOf<Backend, Spins>;
+    return [product = product_of<PolicyFor<Spins, double>>(op, shape)](
+               Field& out, const Field& x, const Selection<Backend>& which) {
+      product.apply(out, x, Dagger::no, which);
+    };
+  }
+};
 
 }  // namespace stapler::detail

@@ -8,9 +8,7 @@
 #include "stapler/solve/correction.hpp"
 
 namespace stapler {
-namespace detail {
-
-namespace flexible {
+namespace detail::flexible {
 
 /// For each source, a column of `length` + 2 numbers for each iteration k: β_jk, α_k and |w_k|².
 struct Table {
@@ -136,15 +134,15 @@ struct Combine {
 
 /// A preconditioner may be costly, so the host looks at the steps after every iteration.
 template <class Backend, class P>
-class Iterations final : public CorrectingIterations<Backend, P> {
+class GcrIterations final : public CorrectingIterations<Backend, P> {
   using Field = VectorField<Backend, P>;
 
  public:
   using Preconditioner = std::function<void(Field&, const Field&)>;
 
-  STAPLER_COLD Iterations(const Product<Backend, P>& product,
-                          const Stage<Backend, spins_of<P>>& stage, Preconditioner preconditioner,
-                          int length)
+  STAPLER_COLD GcrIterations(const Product<Backend, P>& product,
+                             const Stage<Backend, spins_of<P>>& stage,
+                             Preconditioner preconditioner, int length)
       : CorrectingIterations<Backend, P>(product, stage),
         preconditioner_(std::move(preconditioner)),
         length_(length),
@@ -205,13 +203,6 @@ class Iterations final : public CorrectingIterations<Backend, P> {
   Mirror<Backend, Vectors<P>> views_;
 };
 
-template <class Backend, class P, class Preconditioner>
-detail::Iterations* begin(const Product<Backend, P>& product,
-                          const Stage<Backend, spins_of<P>>& stage,
-                          const Preconditioner& preconditioner, int length) {
-  return new Iterations<Backend, P>(product, stage, std::cref(preconditioner), length);
-}
-
 struct Identity {
   template <class Field>
   void operator()(Field& out, const Field& in) const {
@@ -219,17 +210,21 @@ struct Identity {
   }
 };
 
-}  // namespace flexible
-}  // namespace detail
+}  // namespace detail::flexible
 
 template <class Preconditioner = detail::flexible::Identity>
-class Gcr : public detail::Solver<Gcr<Preconditioner>> {
+class Gcr : public detail::Solver<Gcr<Preconditioner>>, public detail::CorrectingMethod {
  public:
-  static constexpr const char* suspect = "the operator is singular or needs longer cycles";
+  static constexpr const char* suspect =
+      "the operator is singular, or needs longer cycles or another preconditioner";
   static constexpr int longest_cycle = 128;
 
   constexpr explicit Gcr(Preconditioner preconditioner = {}, int cycle = 16)
-      : preconditioner_(std::move(preconditioner)), cycle_(cycle) {}
+      : preconditioner_(std::move(preconditioner)), cycle_(cycle) {
+    if (cycle < 1 || cycle > longest_cycle)
+      throw InvalidArgument(
+          detail::concat("a cycle of GCR has 1 to ", longest_cycle, " iterations, not ", cycle));
+  }
 
   /// With k(out, in), which roughly solves A out = in. The iterations run in a precision that it
   /// takes.
@@ -249,15 +244,14 @@ class Gcr : public detail::Solver<Gcr<Preconditioner>> {
     return {0, 0, limit, 500};
   }
 
-  template <class Operator, class Shape>
-  auto plan(const Operator& op, const Shape& shape) const {
-    if (cycle_ < 1 || cycle_ > longest_cycle)
-      throw InvalidArgument(
-          detail::concat("a cycle of GCR has 1 to ", longest_cycle, " iterations, not ", cycle_));
-    return detail::correcting_plan<Preconditioner>(
-        op, shape, trust, [this](const auto& product, const auto& stage) {
-          return detail::flexible::begin(product, stage, preconditioner_, cycle_);
-        });
+  template <class Backend, class P, class Operator>
+  static constexpr bool takes =
+      CorrectingMethod::takes<Backend, P, Operator> && detail::works_in<Backend, P, Preconditioner>;
+
+  template <class P, class Operator, class Backend, int Spins>
+  auto begin(const Operator& op, const detail::Stage<Backend, Spins>& stage) const {
+    return std::make_unique<detail::flexible::GcrIterations<Backend, P>>(
+        detail::product_of<P>(op, stage.x), stage, std::cref(preconditioner_), cycle_);
   }
 
  private:

@@ -176,7 +176,7 @@ SolveReport solve_shifted(const Operator& op, VectorField<Backend, P>& x,
         share_recurrence<Low>(op, x, b, systems, settings);
       }
     }
-    return solve_systems(Cg::plan(op, x), x, b, systems, settings);
+    return solve_systems(cg.plan(op, x), x, b, systems, settings);
   });
 }
 

@@ -1,6 +1,6 @@
 // What BiCGStab, CGNR and GCR ask of an operator A.
 //
-// It is enough to be callable as op(out, in), and for CGNR as op(out, in, Dagger::yes) too. The
+// It is enough to be callable as op(out, in) or, as CGNR needs, as op(out, in, dagger). The
 // library's operators also give a Product, whose kernels form the sums as they store their output.
 #pragma once
 
@@ -66,8 +66,8 @@ struct ProductSums {
   /// Takes in the totals, and what they show of the operator's size.
   STAPLER_HD static ProductSums read(const Array<double, values>& totals, Step& step) {
     const auto sums = bit_cast<ProductSums>(totals);
-    if (step.active)
-      step.stiffness = std::fmax(step.stiffness, std::sqrt(sums.out_out / sums.in_in));
+    const double stretch = std::sqrt(sums.out_out / sums.in_in);
+    if (step.active && std::isfinite(stretch)) step.stiffness = std::fmax(step.stiffness, stretch);
     return sums;
   }
 };

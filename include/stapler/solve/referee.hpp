@@ -60,6 +60,10 @@ struct System {
   int iterations = 0;
   /// By which an error in a slice of x grows in what the caller makes of it.
   double amplification = 1;
+  /// A lower bound on the operator's norm, for as long as no iteration has shown one.
+  double stiffness = 0;
+  /// The report of an earlier stage that has solved it already, or null.
+  const SourceReport* solved = nullptr;
 };
 
 /// One source's part of a solve.
@@ -68,7 +72,8 @@ class Referee {
   /// `source_norm` is normalised.
   Referee(const SolveSettings& settings, const System& system, Spectrum spectrum,
           double source_norm, double sites)
-      : settings_(&settings),
+      : report(system.solved ? *system.solved : SourceReport{}),
+        settings_(&settings),
         tolerance_(system.tolerance),
         amplification_(system.amplification),
         source_norm_(source_norm),
@@ -114,7 +119,7 @@ class Referee {
     }
     const double norm = std::sqrt(rr);
     stalls_ = norm < 0.7 * best_ || (!adrift && !tail_) || fresh_ ? 0 : stalls_ + 1;
-    if (!progresses(norm, trust.patience)) stalls_ = most_stalls;
+    if (norm == 0 || !progresses(norm, trust.patience)) stalls_ = most_stalls;
     stalled_ = stalled_ || stalls_ > 0;
     best_ = std::min(best_, norm);
     handover.due = step.active = hopeful();
@@ -160,8 +165,12 @@ class Referee {
     const double eigenvalue = spectrum_ == Spectrum::positive
                                   ? std::fabs(sums.total(source, Measure::energy)) / xx
                                   : std::fmin(source_norm_ / std::sqrt(xx), step.softness);
+    // A solution that has run off along a zero mode can make the residual vanish by rounding alone.
+    const double resolution = 0x1p-58 * step.stiffness * std::sqrt(xx);
     report.residual =
-        source_norm_ == 0 ? 0 : std::sqrt(sums.total(source, Measure::residual)) / source_norm_;
+        source_norm_ == 0
+            ? 0
+            : std::max(std::sqrt(sums.total(source, Measure::residual)), resolution) / source_norm_;
     report.heavy_quark_residual = std::sqrt(sums.total(source, Measure::heavy_quark) / sites_);
     report.slice_error = 0;
     std::vector<double> excess(slices);
@@ -183,7 +192,7 @@ class Referee {
     }
     excess_ = std::max(over(report.slice_error, settings_->slice_tolerance),
                        over(report.heavy_quark_residual, settings_->heavy_quark_tolerance));
-    report.converged = report.residual <= tolerance_ && excess_ <= 1;
+    report.converged = report.meets(*settings_, tolerance_);
     return excess;
   }
 

@@ -40,8 +40,10 @@ struct SourceReport {
   double residual = 0, slice_error = 0, heavy_quark_residual = 0;
   bool converged = false;
 
-  bool meets(const SolveSettings& rules) const {
-    return residual <= rules.tolerance && slice_error <= rules.slice_tolerance.value_or(HUGE_VAL) &&
+  /// A shift may have a tolerance of its own.
+  bool meets(const SolveSettings& rules, std::optional<double> tolerance = {}) const {
+    return residual <= tolerance.value_or(rules.tolerance) &&
+           slice_error <= rules.slice_tolerance.value_or(HUGE_VAL) &&
            heavy_quark_residual <= rules.heavy_quark_tolerance.value_or(HUGE_VAL);
   }
 };

@@ -59,7 +59,11 @@ STAPLER_OUTLINE SolveReport reported(const VectorStore<Backend, Spins>& b,
   return report;
 }
 
-/// The calls of a Method, which has a plan(operator, shape of the solution) and a `suspect`.
+/// The calls of a Method. That has a `spectrum`, a `suspect`, a trust(precision), and
+///
+/// - exact(op, shape), which gives the plan's `apply`;
+/// - `takes`, which says whether it can iterate on an operator with a policy;
+/// - begin<policy>(op, stage), which gives its iterations.
 template <class Method>
 struct Solver {
   /// Solves A x = b for each source, with x as the first guess. After a failure x holds the last
@@ -69,11 +73,9 @@ struct Solver {
                          const VectorField<Backend, P>& b,
                          const SolveSettings& settings = {}) const {
     static_assert(std::is_same_v<P, Wide<P>>, "sources and solutions must have the policy double");
-    static_assert(works_in<Backend, P, Operator>,
-                  "the operator must be callable as op(out, in) on fields like the source");
     require_system(x, b, settings);
     return reported(b, settings, Method::suspect, [&] {
-      return solve_systems(static_cast<const Method&>(*this).plan(op, x), x, b,
+      return solve_systems(plan(op, x), x, b,
                            std::vector<System>(b.count(), {0, settings.tolerance}), settings);
     });
   }
@@ -87,9 +89,44 @@ struct Solver {
     return {std::move(x), std::move(report)};
   }
 
+  /// For the library's own solvers. It refers to this method and to the operator.
+  template <class Operator, class Backend, int Spins>
+  STAPLER_COLD Plan<Backend, Spins> plan(const Operator& op,
+                                         const VectorStore<Backend, Spins>& shape) const {
+    using Low = PolicyFor<Spins, Half>;
+    using Single = PolicyFor<Spins, float>;
+    using Full = PolicyFor<Spins, double>;
+    static_assert(works_in<Backend, Full, Operator> || works_in<Backend, Full, Operator, Dagger>,
+                  "the operator must be callable as op(out, in) on fields like the source");
+    static_assert(
+        takes_any<Backend, Operator, Low, Single, Full>,
+        "the method cannot iterate in any precision: cg needs op(out, in), cgnr needs op(out, in, "
+        "Dagger), and gcr a precision that both the operator and the preconditioner take");
+    return {
+        Method::exact(op, shape),
+        {beginning<Backend, Low>(op), beginning<Backend, Single>(op), beginning<Backend, Full>(op)},
+        Method::trust,
+        Method::spectrum};
+  }
+
  private:
   constexpr Solver() = default;
   friend Method;
+
+  template <class Backend, class Operator, class... Policies>
+  static constexpr bool takes_any = (Method::template takes<Backend, Policies, Operator> || ...);
+
+  template <class Backend, class P, class Operator>
+  typename Plan<Backend, spins_of<P>>::Begin beginning([[maybe_unused]] const Operator& op) const {
+    if constexpr (Method::template takes<Backend, P, Operator>) {
+      return [method = static_cast<const Method*>(this),
+              &op](const Stage<Backend, spins_of<P>>& stage) {
+        return method->template begin<P>(op, stage);
+      };
+    } else {
+      return nullptr;
+    }
+  }
 };
 
 }  // namespace stapler::detail

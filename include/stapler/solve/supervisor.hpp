@@ -69,24 +69,17 @@ struct Stage {
 template <class Backend, int Spins>
 struct Plan {
   using Field = FieldOf<Backend, Spins>;
+  using Begin = std::function<std::unique_ptr<Iterations>(const Stage<Backend, Spins>&)>;
 
   /// out = (A + shift) x, in double.
   std::function<void(Field& out, const Field& x, const Selection<Backend>&)> apply;
   /// By Precision, and empty for one in which the operator does not work.
-  std::array<std::function<std::unique_ptr<Iterations>(const Stage<Backend, Spins>&)>, 3> begin;
+  std::array<Begin, 3> begin;
   Trust (*trust)(Precision);
   Spectrum spectrum;
 
   bool offers(Precision precision) const { return begin[static_cast<int>(precision)] != nullptr; }
 };
-
-/// Calls visit(a value of the policy) for each precision.
-template <int Spins, class Visit>
-void for_each_precision(Visit visit) {
-  visit(PolicyFor<Spins, Half>{});
-  visit(PolicyFor<Spins, float>{});
-  visit(PolicyFor<Spins, double>{});
-}
 
 /// Solves system i for source i of x, with source i % b.count() of b.
 template <class Backend, int Spins>
@@ -113,6 +106,7 @@ class Supervisor {
       const double size = norms[i % b.count()];
       handovers_.host[i].normaliser = normaliser(size);
       steps_.host[i].shift = systems[i].shift;
+      steps_.host[i].stiffness = systems[i].stiffness;
       steps_.host[i].iterations = systems[i].iterations;
       referees_.emplace_back(settings, systems[i], plan.spectrum, size * normaliser(size), sites);
     }
