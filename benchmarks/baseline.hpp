@@ -12,7 +12,7 @@ struct Baseline {
   double quda_ms, target_ms;
 };
 
-inline constexpr std::array<Baseline, 36> baselines{{
+inline constexpr std::array<Baseline, 48> baselines{{
     {"fat.double", 8, 0.255, 0.028},
     {"fat.double", 16, 1.245, 0.28},
     {"fat.double", 32, 16.65, 4.1},
@@ -49,6 +49,18 @@ inline constexpr std::array<Baseline, 36> baselines{{
     {"wilson_dslash.single.rhs12", 32, 0.813, 0.54},
     {"wilson_dslash.half.rhs12", 32, 0.659, 0.33},
     {"clover_bicgstab", 32, 217, 145},
+    {"coarse_dslash.single.nc24", 8, 0.106, 0.102},
+    {"coarse_dslash.single.nc32", 8, 0.195, 0.18},
+    {"coarse_dslash.half.nc24", 8, 0.062, 0.053},
+    {"coarse_clover.single.nc24", 8, 0.0136, 0.008},
+    {"coarse_clover.single.nc32", 8, 0.0274, 0.014},
+    {"coarse_mat.single.nc24", 4, 0.0137, 0.008},
+    {"coarse_mat.single.nc24", 8, 0.242, 0.125},
+    {"coarse_mat.single.nc32", 8, 0.448, 0.225},
+    {"coarse_mat.half.nc24", 8, 0.136, 0.068},
+    {"coarse_mat.half.nc32", 8, 0.256, 0.125},
+    {"coarse_mat.half.nc24.rhs16", 8, 0.425, 0.16},
+    {"coarse_mat.half.nc32.rhs16", 8, 0.709, 0.26},
 }};
 
 }  // namespace bench

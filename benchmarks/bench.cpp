@@ -1,5 +1,6 @@
 // Times the library, checks each result, and compares with QUDA where its time is known.
 #include "baseline.hpp"
+#include "coarse_cases.hpp"
 #include "link_cases.hpp"
 #include "staggered_cases.hpp"
 #include "wilson_cases.hpp"
@@ -37,6 +38,8 @@ const bench::Baseline* baseline(const std::string& name, const Extents& extents)
 template <class Case>
 bool runs_at(const Case& which, const Extents& extents, const Job& job) {
   if (!job.selects(which.name)) return false;
+  // Coarse matrices would not fit on the lattices of the other cases.
+  if (job.extents && job.prefixes.empty() && which.name.rfind("coarse", 0) == 0) return false;
   if (job.extents) return !which.needs_even_extents || all_even(extents);
   const auto named = [&](const bench::Baseline& row) { return row.name == which.name; };
   if (std::any_of(bench::baselines.begin(), bench::baselines.end(), named))
@@ -46,10 +49,6 @@ bool runs_at(const Case& which, const Extents& extents, const Job& job) {
 
 driver::Record row(const std::string& name, const Extents& extents, const bench::Outcome& outcome,
                    double copy_gbs, int ranks) {
-  if (!(outcome.error <= outcome.tolerance)) {
-    throw stapler::Error(stapler::detail::concat(
-        name, " on ", to_string(extents), " is wrong: its relative error is ", outcome.error));
-  }
   const auto volume = static_cast<double>(product(extents));
   const double ms = outcome.timing.ms;
   driver::Record record{
@@ -89,8 +88,9 @@ template <class Backend>
 void run(const driver::Program& program, const stapler::Context<Backend>& context, const Job& job) {
   driver::refuse_if(!job.gauge.empty() && !job.extents, "--gauge needs --dim");
   auto cases = bench::link_cases<Backend>();
-  for (const auto& more : bench::staggered_cases<Backend>()) cases.push_back(more);
-  for (const auto& more : bench::wilson_cases<Backend>()) cases.push_back(more);
+  for (const auto& more : {bench::staggered_cases<Backend>(), bench::wilson_cases<Backend>(),
+                           bench::coarse_cases<Backend>()})
+    cases.insert(cases.end(), more.begin(), more.end());
   for (const std::string& prefix : job.prefixes) {
     const auto matches = [&](const auto& which) { return which.name.rfind(prefix, 0) == 0; };
     if (std::any_of(cases.begin(), cases.end(), matches)) continue;
@@ -102,18 +102,16 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
 
   const double copy_gbs = bench::copy_rate(context);
   std::vector<driver::Record> rows;
-  for (const Extents& extents : job.extents
-                                    ? std::vector{*job.extents}
-                                    : std::vector{hypercube(8), hypercube(16), hypercube(32)}) {
+  for (const Extents& extents :
+       job.extents ? std::vector{*job.extents}
+                   : std::vector{hypercube(4), hypercube(8), hypercube(16), hypercube(32)}) {
     std::optional<bench::Harness<Backend>> harness;
     for (const auto& which : cases) {
       if (!runs_at(which, extents, job)) continue;
       driver::show_progress(which.name + " on " + to_string(extents));
       if (!harness) harness.emplace(field(context, extents, job), job.calls);
-      bench::Outcome outcome = which.run(*harness);
-      if (job.decomposition.precision == stapler::HaloPrecision::single &&
-          outcome.timing.halo_bytes > 0)
-        outcome.tolerance = std::max(outcome.tolerance, naive::tolerance<float>);
+      const bench::Outcome outcome = which.run(*harness);
+      bench::require_right(outcome, which.name + " on " + to_string(extents), job.decomposition);
       rows.push_back(row(which.name, extents, outcome, copy_gbs, context.ranks().size()));
     }
   }

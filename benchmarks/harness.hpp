@@ -23,6 +23,17 @@ struct Outcome {
   int iterations = 0;
 };
 
+/// Throws if the error is past its tolerance, which is at least that of float if halos were sent in
+/// it.
+inline void require_right(const Outcome& outcome, const std::string& name,
+                          const stapler::Decomposition& decomposition) {
+  const bool narrowed =
+      decomposition.precision == stapler::HaloPrecision::single && outcome.timing.halo_bytes > 0;
+  if (outcome.error <= std::max(outcome.tolerance, narrowed ? naive::tolerance<float> : 0)) return;
+  throw stapler::Error(
+      stapler::detail::concat(name, " is wrong: its relative error is ", outcome.error));
+}
+
 /// Of a transfer between a field and an array.
 enum class Way : std::uint8_t { in, out };
 

@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_library(stapler_naive STATIC naive/naive.cpp naive/quarks.cpp naive/wilson.cpp)
+add_library(stapler_naive STATIC naive/coarse.cpp naive/naive.cpp naive/quarks.cpp naive/wilson.cpp)
 target_include_directories(stapler_naive PUBLIC .)
 target_link_libraries(stapler_naive PUBLIC stapler::stapler)
 

@@ -13,6 +13,7 @@
 #include "stapler/gauge/write.hpp"
 #include "stapler/measure/correlators.hpp"
 #include "stapler/measure/sources.hpp"
+#include "stapler/multigrid/coarse.hpp"
 #include "stapler/smear/array_links.hpp"
 #include "stapler/solve/gcr.hpp"
 #ifdef __CUDACC__

@@ -170,8 +170,7 @@ TEST_CASE("pion gives one Wilson correlator by every solver") {
   check_fails(pion + "wilson --mass 0.1", "take --kappa");
   check_fails(pion + "hisq", "--kappa is for");
   check_fails("pion --solver bicgstab", "take --solver cg");
-  check_fails("pion --dim 4 4 2 2 --action wilson --kappa 0.3 --solver gcr",
-              "kappa = 0.3 is too near");
+  check_fails(pion + "wilson --tol 1e-20", "beyond the precision or kappa = 0.11");
 }
 
 TEST_CASE("bench checks its cases") {
@@ -189,6 +188,24 @@ TEST_CASE("bench checks its cases") {
   REQUIRE(report["results"].size() == 4);
   CHECK(report["results"][0]["case"] == "fat.double");
   CHECK(report["results"][0]["error"] < 1e-13);
+}
+
+TEST_CASE("multigrid_benchmark checks each test") {
+  const std::string benchmark = "multigrid_benchmark --dim 2 2 2 2 --niter 1 ";
+  const json both = run_json(benchmark)["results"];
+  REQUIRE(both.size() == 2);
+  CHECK((both[0]["ncolor"] == 24 && both[1]["ncolor"] == 32 && both[1]["gflops"] > 0));
+  CHECK(
+      run_json(benchmark +
+               "--test Mat --ncolor 32 --prec half --nsrc 5 --partition 8")["results"][0]["error"] <
+      1e-4);
+  CHECK(run_json(benchmark + "--test Clover --ncolor 24 --prec single")["results"][0]["error"] <
+        2e-6);
+  CHECK(
+      run_json("bench --dim 2 2 2 2 --niter 1 --sweeps 1 --case coarse_dslash")["results"].size() ==
+      3);
+  check_fails(benchmark + "--ncolor 20", "--ncolor");
+  check_fails(benchmark + "--nsrc 0", "--nsrc");
 }
 
 TEST_CASE("a failure is one line that names the cause") {

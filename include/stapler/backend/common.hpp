@@ -1,5 +1,6 @@
-// What the two back ends share. A back end offers streams, memory, and four ways to run a body,
-// which is a trivially copyable functor: `launch`, `sum_blocks`, `sum` and `launch_teams`.
+// What the two back ends share. A back end offers streams, memory, and five ways to run a body,
+// which is a trivially copyable functor: `launch`, `sum_blocks`, `sum`, `launch_teams` and
+// `launch_phases`.
 #pragma once
 
 #include <algorithm>

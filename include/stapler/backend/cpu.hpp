@@ -94,6 +94,20 @@ class Cpu {
     });
   }
 
+  /// A block's threads call body(tile, block, phase, thread) for each of Body::phases, with a
+  /// barrier after each. Odd blocks take their threads backwards, and the tile begins as NaNs.
+  template <int Threads, int Resident, class Body>
+  static void launch_phases(Stream& stream, int blocks, const Body& body) {
+    launch<1, 1>(stream, blocks, 1, [&](int block, int /*thread*/) {
+      typename Body::Tile tile;
+      std::memset(&tile, 0xff, sizeof tile);
+      for (int phase = 0; phase < Body::phases; ++phase) {
+        for (int i = 0; i < Threads; ++i)
+          body(tile, block, phase, block % 2 == 0 ? i : Threads - 1 - i);
+      }
+    });
+  }
+
   /// A function that queues the same kernels as work() does.
   static std::function<void()> record(const std::function<void()>& work) { return work; }
 

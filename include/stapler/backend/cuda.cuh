@@ -97,6 +97,19 @@ class Cuda {
                                                                         body);
   }
 
+  /// Blocks that work on a tile in phases, as the CPU's back end describes them.
+  template <int Threads, int Resident, class Body>
+  static void launch_phases(Stream& stream, int blocks, const Body& body) {
+    detail::launch_kernel<detail::phased_body<Threads, Resident, Body>>(stream, blocks, Threads,
+                                                                        body);
+  }
+
+  /// Whether such a body was compiled for a GPU that has the products of tensor.hpp.
+  template <class Body>
+  static bool has_tensor_cores() {
+    return detail::compiled_for<detail::phased_body<Body::threads, Body::resident, Body>>() >= 80;
+  }
+
   /// A function that queues the same kernels as work() does, at a fraction of the host's time. The
   /// work may only launch kernels on the main stream.
   STAPLER_OUTLINE std::function<void()> record(const std::function<void()>& work) {

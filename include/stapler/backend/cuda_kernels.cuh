@@ -19,15 +19,27 @@ __global__ void __launch_bounds__(Threads, Resident) run_body(const __grid_const
   body(static_cast<int>(blockIdx.x), static_cast<int>(threadIdx.x));
 }
 
-/// Only code that was compiled with the wait above may start early.
+template <int Threads, int Resident, class Body>
+__global__ void __launch_bounds__(Threads, Resident)
+    phased_body(const __grid_constant__ Body body) {
+  __shared__ typename Body::Tile tile;
+  await_previous_kernel();
+  STAPLER_UNROLL_BY((Body::phases <= 4 ? Body::phases : 1))
+  for (int phase = 0; phase < Body::phases; ++phase) {
+    if (phase > 0) __syncthreads();
+    body(tile, static_cast<int>(blockIdx.x), phase, static_cast<int>(threadIdx.x));
+  }
+}
+
+/// The compute capability that a kernel was compiled for, as 90 for 9.0.
 template <auto Kernel>
-bool awaits_previous_kernel() {
-  static const bool awaits = [] {
+int compiled_for() {
+  static const int version = [] {
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, Kernel), "load a kernel (was it built for this GPU?)");
-    return attributes.ptxVersion >= 90;
+    return attributes.ptxVersion;
   }();
-  return awaits;
+  return version;
 }
 
 template <auto Kernel, class... Arguments>
@@ -42,7 +54,8 @@ void launch_kernel(const CudaStream& stream, int blocks, int threads, const Argu
   early_start.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early_start.val.programmaticStreamSerializationAllowed = 1;
   config.attrs = &early_start;
-  config.numAttrs = stream.generation() >= 9 && awaits_previous_kernel<Kernel>() ? 1 : 0;
+  // Only code that was compiled with the wait above may start early.
+  config.numAttrs = stream.generation() >= 9 && compiled_for<Kernel>() >= 90 ? 1 : 0;
   check(cudaLaunchKernelEx(&config, Kernel, args...), "launch a kernel");
 }
 

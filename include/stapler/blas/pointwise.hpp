@@ -42,7 +42,7 @@ STAPLER_OUTLINE void for_each_spot(const VectorStore<Backend, Spins>& shape, Bat
                                    int segments = 1) {
   for (int parity = 0; parity < 2; ++parity) {
     if (has_parity(shape.sites(), parity))
-      for_each_in_batch<PointwiseShape<Spins == 1 ? 8 : 3>>(
+      for_each_in_batch<PointwiseShape<(Spins > 1 ? 3 : 8), chunks_in<Spins>>>(
           shape.lattice(), AtSpot<Functor>{functor}, {parity, batch, sums, segments});
   }
 }
@@ -50,6 +50,11 @@ STAPLER_OUTLINE void for_each_spot(const VectorStore<Backend, Spins>& shape, Bat
 template <class Backend, int Spins>
 Batch all_of(const VectorStore<Backend, Spins>& field) {
   return {0, field.count()};
+}
+
+template <class Backend, int Spins>
+RowSums<Backend> sums_for(const VectorStore<Backend, Spins>& shape, int rows, int segments = 1) {
+  return {shape.lattice(), rows, segments, chunks_in<Spins>};
 }
 
 /// Sums on the host, over all ranks, for each source and time slice.
@@ -97,7 +102,7 @@ STAPLER_OUTLINE SliceSums sum_by_slice(const VectorStore<Backend, Spins>& shape,
                                        const Functor& functor) {
   constexpr int values = sums_of<Functor>;
   const int slices = shape.lattice().geometry().local_extents()[3];
-  RowSums<Backend> sums(shape.lattice(), (batch.first + batch.count) * values * slices, slices);
+  RowSums<Backend> sums = sums_for(shape, (batch.first + batch.count) * values * slices, slices);
   for_each_spot(shape, batch, functor, &sums, slices);
   return {shape.lattice(), sums, batch, values};
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "stapler/core/annotations.hpp"
 
 namespace stapler {
@@ -31,6 +33,19 @@ struct Array {
 
   STAPLER_HD friend constexpr bool operator!=(const Array& a, const Array& b) { return !(a == b); }
 };
+
+namespace detail {
+template <class Element, int... I>
+STAPLER_HD auto array_from(Element element, std::integer_sequence<int, I...> /*indices*/) {
+  return Array<decltype(element(0)), sizeof...(I)>{{element(I)...}};
+}
+}  // namespace detail
+
+/// The array whose element i is element(i).
+template <int N, class Element>
+STAPLER_HD auto array_of(Element element) {
+  return detail::array_from(element, std::make_integer_sequence<int, N>{});
+}
 
 template <class To, class From, int N>
 STAPLER_HD Array<To, N> array_cast(const Array<From, N>& from) {

@@ -94,7 +94,8 @@ struct WilsonHops {
       psi = from_chiral_parts(chiral_part(psi, 0) - spin_project(offsets, mu, side),
                               chiral_part(psi, 1));
     }
-    const HalfSpinor<Real> moved = u * spin_project(psi, mu, side);
+    const HalfSpinor<Real> projected = spin_project(psi, mu, side);
+    const HalfSpinor<Real> moved = array_of<2>([&](int s) { return u * projected[s]; });
     // This is spin_reconstruct, with the factors where they fuse with the sums.
     const Real weight = factor * Format::scale(words);
     sum += from_chiral_parts(weight * moved,
@@ -152,7 +153,7 @@ struct WilsonDslash {
 template <class P>
 struct WilsonTeam {
   using Real = RealOf<P>;
-  static constexpr int sites = 32, resident = sizeof(Real) == 8 ? 2 : 4;
+  static constexpr int sites = 32, chunks = 1, resident = sizeof(Real) == 8 ? 2 : 4;
   static constexpr bool all_sources = true;
   using Links = Records<sizeof(Matrix<Real>) / 4>;
 

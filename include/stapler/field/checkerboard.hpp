@@ -24,10 +24,11 @@ inline constexpr int record_lanes = 16;
 
 /// The words that hold one parity of a lattice, in whole cache lines.
 STAPLER_OUTLINE inline std::size_t checkerboard_words(const Geometry& geometry, int slots, int size,
-                                                      int widest = 4) {
+                                                      int widest = 4, int chunks = 1) {
   constexpr std::size_t lanes = record_lanes;
   constexpr int slack = 3;  // kernels that take several slots at once may read past the last
-  const std::size_t blocks = (geometry.stored_sites() / 2 + lanes - 1) / lanes;
+  const std::size_t blocks =
+      (std::size_t{1} * geometry.stored_sites() / 2 * chunks + lanes - 1) / lanes;
   const std::size_t words = ((blocks * slots + slack) * lanes * size + 63) / 64 * 64;
   const std::size_t most = (std::size_t{1} << 32) * widest;
   if (words > most)
@@ -45,9 +46,9 @@ struct Records {
   std::uint32_t* data;
   int slots;
 
-  /// Of one parity of a lattice.
-  static std::size_t words(const Geometry& geometry, int slots) {
-    return checkerboard_words(geometry, slots, Size, Widest);
+  /// Of one parity of a lattice, each of whose sites counts as so many `chunks`.
+  static std::size_t words(const Geometry& geometry, int slots, int chunks = 1) {
+    return checkerboard_words(geometry, slots, Size, Widest, chunks);
   }
 
   template <Reuse Expected = Reuse::soon>

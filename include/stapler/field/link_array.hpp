@@ -129,6 +129,15 @@ void require_plain(const LinkArray<T>& array, const Geometry& geometry) {
   require_fit(array, geometry);
 }
 
+/// For an array of other `things` than links.
+template <class T>
+void require_plain_order(const LinkArray<T>& array, const char* things) {
+  if (array.order == LinkOrder::qdp || array.phases || array.border != 0)
+    throw InvalidArgument(
+        concat("an array of ", things, " is a plain milc_order() or natural_order()"));
+  if (!array.data[0]) throw InvalidArgument("the array is a null pointer");
+}
+
 /// Throws unless the array can take links that span so many hops.
 template <class T>
 void require_output(const LinkArray<T>& array, Hops hops, const Geometry& geometry) {

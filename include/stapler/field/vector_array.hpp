@@ -22,8 +22,9 @@ struct VectorArray {
 
   STAPLER_HD Value* entry(Site x, Spot at) const {
     const int n = natural_index<int>(x.local(), x.geometry().local_extents());
-    return data + std::ptrdiff_t{at.source - first_source} * sites +
-           (odd_start < 0 ? n : at.parity * odd_start + n / 2);
+    const std::ptrdiff_t site = std::ptrdiff_t{at.source - first_source} * sites +
+                                (odd_start < 0 ? n : at.parity * odd_start + n / 2);
+    return data + site * chunks_in<Spins> + at.site % chunks_in<Spins>;
   }
 };
 
@@ -44,7 +45,8 @@ struct ImportVectors {
 /// The vectors pass through a tile, so that a warp writes one run of the array.
 template <class P, class T>
 struct ExportVectors {
-  static constexpr int sites = batch_threads, reals = 6 * spins_of<P>;
+  static constexpr int sites = batch_threads, chunks = chunks_of<P>,
+                       reals = 2 * numbers_in<spins_of<P>>;
   static constexpr bool all_sources = false;
   struct Tile {
     /// An odd length spreads the rows over the banks.
@@ -82,17 +84,16 @@ struct ExportVectors {
 template <class Backend, int Spins, class T>
 STAPLER_COLD void require_fit(const LinkArray<T>& array, const VectorStore<Backend, Spins>& field,
                               Batch batch, int sites) {
-  const std::size_t reals = std::size_t{6} * Spins * sites * batch.count;
+  const std::size_t reals =
+      std::size_t{2} * numbers_in<Spins> * chunks_in<Spins> * sites * batch.count;
   if (batch.first < 0 || batch.count < 0 || batch.count > field.count() - batch.first)
     throw InvalidArgument(concat("the field has ", field.count(), " source(s), not ", batch.count,
                                  " from number ", batch.first, " on"));
-  if (array.order == LinkOrder::qdp || array.phases || array.border != 0)
-    throw InvalidArgument("an array of vectors is a plain milc_order() or natural_order()");
+  if (batch.count > 0) require_plain_order(array, "vectors");
   if (array.size[0].value_or(reals) != reals) {
     throw InvalidArgument(concat("the array has ", array.size[0].value_or(0), " reals, but ",
                                  batch.count, " source(s) on ", sites, " sites need ", reals));
   }
-  if (!array.data[0] && batch.count > 0) throw InvalidArgument("the array is a null pointer");
 }
 
 /// An array that kernels cannot reach passes through device memory, a source at a time.
@@ -114,7 +115,7 @@ void move_vectors(const VectorField<Backend, P>& field, const LinkArray<T>& arra
     for (int parity = 0; parity < 2; ++parity) {
       if (!has_parity(field.sites(), parity)) continue;
       if constexpr (Importing) {
-        for_each_in_batch<PointwiseShape<6>>(
+        for_each_in_batch<PointwiseShape<6, chunks_of<P>>>(
             lattice, ImportVectors<P, Real>{field.parts(), reachable}, {parity, sources});
       } else {
         for_each_team<6>(lattice, ExportVectors<P, Real>{field.parts(), reachable},
@@ -126,13 +127,14 @@ void move_vectors(const VectorField<Backend, P>& field, const LinkArray<T>& arra
   auto& stream = lattice.context().backend().stream();
   auto* theirs = reinterpret_cast<Value*>(const_cast<Real*>(array.data[0]));
   const bool direct = lattice.context().backend().locate(theirs) == Residence::device;
+  const std::size_t values = std::size_t{1} * sites * chunks_of<P>;
   // Allocation is collective, and the ranks' arrays need not be alike.
-  const auto staging = lattice.context().template allocate<Value>(direct ? 1 : sites);
+  const auto staging = lattice.context().template allocate<Value>(direct ? 0 : values);
   if (direct) move(theirs, batch);
-  for (int i = 0; i < batch.count && !direct; ++i, theirs += sites) {
-    if (Importing) stream.copy(staging.data(), theirs, sites * sizeof(Value));
+  for (int i = 0; i < batch.count && !direct; ++i, theirs += values) {
+    if (Importing) stream.copy(staging.data(), theirs, values * sizeof(Value));
     move(staging.data(), {batch.first + i, 1});
-    if (!Importing) stream.copy(theirs, staging.data(), sites * sizeof(Value));
+    if (!Importing) stream.copy(theirs, staging.data(), values * sizeof(Value));
   }
   stream.synchronize();
 }

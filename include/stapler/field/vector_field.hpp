@@ -13,22 +13,24 @@ inline constexpr int max_sources = 4096;
 template <class P, bool Writable>
 struct VectorView {
   using Real = detail::RealOf<P>;
-  /// A ColourVector, HalfSpinor or Spinor.
+  /// A ColourVector, HalfSpinor or Spinor; or for a coarse field an Array of numbers 4 chunk to 4
+  /// chunk + 3.
   using Value = typename detail::VectorFormat<P>::Value;
   Array<detail::ParityVectors<P>, 2> parts;
   Reach reach{};
 
   STAPLER_HD int count() const { return parts[0].records.slots; }
 
-  STAPLER_HD Value operator()(Site x, int source = 0) const {
+  STAPLER_HD Value operator()(Site x, int source = 0, int chunk = 0) const {
     if (!x.within(reach)) return Real{NAN} * Value{};
-    return part(x) ? part(x)(detail::half_index(x), source) : Value{};
+    return part(x) ? part(x)(detail::half_index(x) * detail::chunks_of<P> + chunk, source)
+                   : Value{};
   }
 
   template <class T>
-  STAPLER_HD void store(Site x, int source, const T& value) const {
+  STAPLER_HD void store(Site x, int source, const T& value, int chunk = 0) const {
     static_assert(Writable, "this is the view of a const field");
-    if (part(x)) part(x).store(detail::half_index(x), source, value);
+    if (part(x)) part(x).store(detail::half_index(x) * detail::chunks_of<P> + chunk, source, value);
   }
 
   template <class T>
@@ -80,12 +82,12 @@ class VectorStore {
 
  protected:
   STAPLER_OUTLINE VectorStore(const Lattice<Backend>& lattice, int count, Sites sites,
-                              std::size_t (*words)(const Geometry&, int))
+                              std::size_t (*words)(const Geometry&, int, int))
       : lattice_(lattice), count_(count), sites_(sites) {
     require_checkerboard(lattice);
     if (count < 0 || count > max_sources)
       throw InvalidArgument(concat("a field has 0 to ", max_sources, " sources, not ", count));
-    words_ = words(lattice.geometry(), count);
+    words_ = words(lattice.geometry(), count, chunks_in<Spins>);
     data_ = lattice.context().template allocate<std::uint32_t>(bytes() / 4);
     set_zero();
   }
@@ -139,6 +141,10 @@ using SpinorField = VectorField<Backend, WithSpins<4, P>>;
 /// The same with 2 spins.
 template <class Backend, class P = double>
 using HalfWilsonField = VectorField<Backend, WithSpins<2, P>>;
+
+/// The same with 2 chiralities of Nc colours, for a CoarseOperator.
+template <class Backend, int Nc, class P = double>
+using CoarseField = VectorField<Backend, WithSpins<detail::coarse_kind(Nc), P>>;
 
 namespace detail {
 template <class Backend, int Spins, class P = double>

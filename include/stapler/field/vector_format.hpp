@@ -6,20 +6,37 @@
 
 namespace stapler {
 
-/// The policy of a field with 2 or 4 spins in precision P.
+/// The policy of a field with 2 or 4 spins in precision P, or with coarse_kind(Nc) for them.
 template <int Spins, class P>
 struct WithSpins {};
 
 namespace detail {
 
+/// What stands for the spins of a coarse field, which has 2 Nc numbers a site.
+STAPLER_HD constexpr int coarse_kind(int colours) { return -colours; }
+
+/// A coarse vector is too long for a thread, which takes a chunk of it for a site of its own.
+template <class T>
+using Chunk = Array<Complex<T>, 4>;
+template <int Spins>
+inline constexpr int chunks_in = Spins < 0 ? -Spins / 2 : 1;
+
+/// What a thread has of a field: a site's vector, or a chunk. It has so many complex numbers.
+template <class T, int Spins>
+using SiteVector = std::conditional_t<
+    (Spins < 0), Chunk<T>,
+    std::conditional_t<Spins == 1, ColourVector<T>, SpinVector<T, (Spins < 0 ? 1 : Spins)>>>;
+template <int Spins>
+inline constexpr int numbers_in = Spins < 0 ? 4 : 3 * Spins;
+
 template <class P, int Spins>
-struct PackedVector : Packing<P, 6 * Spins> {
-  using Numbers = Packing<P, 6 * Spins>;
+struct PackedVector : Packing<P, 2 * numbers_in<Spins>> {
+  using Numbers = Packing<P, 2 * numbers_in<Spins>>;
   using Value = SiteVector<typename Numbers::Real, Spins>;
   static constexpr int spins = Spins;
 
   STAPLER_HD static Words<Numbers::size> pack(const Value& v) {
-    return Numbers::pack(bit_cast<Array<typename Numbers::Real, 6 * Spins>>(v));
+    return Numbers::pack(bit_cast<Array<typename Numbers::Real, 2 * numbers_in<Spins>>>(v));
   }
   STAPLER_HD static Value unpack(const Words<Numbers::size>& words) {
     return bit_cast<Value>(Numbers::unpack(words));
@@ -98,6 +115,9 @@ using RealOf = typename VectorFormat<P>::Real;
 
 template <class P>
 inline constexpr int spins_of = VectorFormat<P>::spins;
+
+template <class P>
+inline constexpr int chunks_of = chunks_in<spins_of<P>>;
 
 template <class P>
 inline constexpr int level_of = static_cast<int>(VectorFormat<P>::precision);

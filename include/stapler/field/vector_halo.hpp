@@ -30,20 +30,27 @@ struct VectorCargo {
   Precision limit;
   Share share{};
 
-  STAPLER_HD int parts() const { return batch.count < 3 ? 1 : 3; }
+  static constexpr int chunks = chunks_of<P>;
+
+  STAPLER_HD int parts() const { return chunks > 1 ? 6 : batch.count < 3 ? 1 : 3; }
   std::size_t site_bytes() const {
     const Precision precision = std::min(limit, VectorFormat<P>::precision);
     const int size = precision == Precision::half     ? VectorFormat<Wire<Half>>::size
                      : precision == Precision::single ? VectorFormat<Wire<float>>::size
                                                       : VectorFormat<Wire<double>>::size;
-    return std::size_t{2} * size * batch.count;  // every second site
+    return std::size_t{2} * size * chunks * batch.count;  // every second site
   }
 
   STAPLER_HD void operator()(Site x, int direction, int part, int n, std::byte* buffer,
                              bool packing) const {
     if (local_parity(x) != parity) return;
-    for (int i = part; i < batch.count; i += parts()) {
-      const Move move{x, direction, reinterpret_cast<std::uint32_t*>(buffer), n / 2, i, packing};
+    for (int i = part; i < chunks * batch.count; i += parts()) {
+      const Move move{x,
+                      direction,
+                      reinterpret_cast<std::uint32_t*>(buffer),
+                      n / 2 * chunks + i % chunks,
+                      i / chunks,
+                      packing};
       if (limit >= VectorFormat<P>::precision) {
         carry<Wire<typename VectorFormat<P>::Plain>>(move);
       } else if (limit == Precision::half) {
@@ -71,7 +78,7 @@ struct VectorCargo {
     const auto [x, direction, buffer, place, slot, packing] = move;
     const ParityVectors<W> wire{{buffer, batch.count}};
     const ParityVectors<P> field = vectors.from(batch.first + slot);
-    const int site = half_index(x);
+    const int site = half_index(x) * chunks + place % chunks;
     if constexpr (std::is_same_v<W, P>) {
       if (packing) return wire.records.store(place, slot, field.records.load(site, 0));
       field.records.store(site, 0, wire.records.load(place, slot));

@@ -41,12 +41,14 @@ inline constexpr int batch_threads = 128;
 /// sites.
 template <int Width = 1, int Resident = 8, int Sharers = 1>
 struct BatchShape {
-  static constexpr int width = Width, resident = Resident, sharers = Sharers;
+  static constexpr int width = Width, resident = Resident, sharers = Sharers, chunks = 1;
   static constexpr bool pointwise = false;
 };
 
-template <int Resident>
+/// Each site has `Chunks` threads, whose spots count as sites of their own.
+template <int Resident, int Chunks = 1>
 struct PointwiseShape : BatchShape<1, Resident> {
+  static constexpr int chunks = Chunks;
   static constexpr bool pointwise = true;
 };
 
@@ -81,17 +83,23 @@ struct BatchGrid {
 
   template <class Backend>
   STAPLER_OUTLINE BatchGrid(const Geometry& geometry, const BatchLaunch<Backend>& how, int width,
-                            int block_sites)
+                            int block_sites, int chunks)
       : sweep(geometry, how.region.value_or(Region::own(geometry)), how.order, how.parity),
         parity(how.parity),
         batch(how.batch),
         segments(how.segments),
-        segment_sites(sweep.size() / segments),
+        segment_sites(sweep.size() / segments * chunks),
         groups(std::max(1, (batch.count + width - 1) / width)),
         segment_blocks(std::max(1, (segment_sites + block_sites - 1) / block_sites)),
         slots(how.sums && blocks() > 0 ? how.sums->claim(segment_blocks.value()) : SumSlots{}),
         mirror(how.backwards ? blocks() - 1 : 0),
         contiguous(!how.region && !how.order.follows_rows && !geometry.partitioned()) {}
+
+  /// The `site` of the spot at a place of the sweep.
+  template <int Chunks>
+  STAPLER_HD int index(int place) const {
+    return (sweep.site(place / Chunks).within_rows().index() >> 1) * Chunks + place % Chunks;
+  }
 
   int blocks() const {
     return sweep.size() == 0 || batch.count == 0
@@ -117,9 +125,10 @@ struct BatchBody {
     const auto call = [&] {
       // Kernels that need no coordinates are much shorter if none are worked out.
       const int place = block * grid.segment_sites + n;
-      const auto index = [&] { return grid.sweep.site(place).within_rows().index() >> 1; };
+      const auto index = [&] { return grid.template index<Shape::chunks>(place); };
       const int site = Shape::pointwise && grid.contiguous ? place : index();
-      return functor(grid.sweep.site(place), Spot{site, grid.parity, mine.first}, mine.count);
+      return functor(grid.sweep.site(place / Shape::chunks), Spot{site, grid.parity, mine.first},
+                     mine.count);
     };
     return n < grid.segment_sites ? call() : decltype(call())();
   }
@@ -151,7 +160,8 @@ template <class Shape, class Backend, class Functor>
 STAPLER_OUTLINE void for_each_in_batch(const Lattice<Backend>& lattice, const Functor& functor,
                                        const BatchLaunch<Backend>& how) {
   using Body = BatchBody<Shape, Functor>;
-  const Body body{{lattice.geometry(), how, Body::width, Body::block_sites}, functor};
+  const Body body{{lattice.geometry(), how, Body::width, Body::block_sites, Shape::chunks},
+                  functor};
   auto& stream = how.stream ? *how.stream : lattice.context().backend().stream();
   if constexpr (std::is_void_v<decltype(body(0, 0))>) {
     Backend::template launch<batch_threads, Shape::resident>(stream, body.grid.blocks(),

@@ -60,10 +60,10 @@ template <class Backend>
 class RowSums {
  public:
   /// Each row takes one of `segments` equal parts of the rank's sites.
-  STAPLER_OUTLINE RowSums(const Lattice<Backend>& lattice, int rows, int segments = 1)
+  STAPLER_OUTLINE RowSums(const Lattice<Backend>& lattice, int rows, int segments, int chunks)
       : context_(lattice.context()),
         // A block has at least 32 sites. Each parity may be a core and eight slabs, which round up.
-        stride_(lattice.geometry().local_volume() / segments / 32 + 18),
+        stride_(lattice.geometry().local_volume() / segments * chunks / 32 + 18),
         partial_(context_.template allocate<double>(std::size_t{1} * rows * stride_)),
         totals_(context_, rows) {}
 

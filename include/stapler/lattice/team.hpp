@@ -5,8 +5,8 @@
 
 namespace stapler::detail {
 
-/// The functor names its `Tile`, the `sites` in one, and whether a block takes `all_sources` or
-/// one.
+/// The functor names its `Tile`, the `sites` in one, their `chunks`, and whether a block takes
+/// `all_sources` or one.
 ///
 /// - functor.fill(tile, x, spot, place in the tile, part) runs for each of a site's 128 / sites
 /// parts.
@@ -23,9 +23,9 @@ struct TeamBody {
     const int source = locate(block);
     const int n = block * sites + thread % sites;
     if (n >= grid.segment_sites) return;
-    const Site x = grid.sweep.site(n);
-    functor.fill(tile, x, Spot{x.within_rows().index() >> 1, grid.parity, source}, thread % sites,
-                 thread / sites);
+    const Site x = grid.sweep.site(n / Functor::chunks);
+    functor.fill(tile, x, Spot{grid.template index<Functor::chunks>(n), grid.parity, source},
+                 thread % sites, thread / sites);
   }
 
   STAPLER_HD int items(int /*block*/) const { return functor.items(grid.batch.count); }
@@ -58,7 +58,8 @@ template <int Resident, class Backend, class Functor>
 STAPLER_OUTLINE void for_each_team(const Lattice<Backend>& lattice, const Functor& functor,
                                    const BatchLaunch<Backend>& how) {
   const int width = Functor::all_sources ? std::max(1, how.batch.count) : 1;
-  const TeamBody<Functor> body{{lattice.geometry(), how, width, Functor::sites}, functor};
+  const TeamBody<Functor> body{{lattice.geometry(), how, width, Functor::sites, Functor::chunks},
+                               functor};
   Backend::template launch_teams<batch_threads, Resident>(
       how.stream ? *how.stream : lattice.context().backend().stream(), body.grid.blocks(), body);
 }

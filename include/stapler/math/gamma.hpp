@@ -15,12 +15,12 @@ enum class GammaBasis : std::uint8_t { degrand_rossi, ukqcd };
 /// Spins 0 and 1 for chirality 0, which has γ5 = 1, and spins 2 and 3 for chirality 1.
 template <class T>
 STAPLER_HD HalfSpinor<T> chiral_part(const Spinor<T>& psi, int chirality) {
-  return spin_vector<2>([&](int s) { return psi[2 * chirality + s]; });
+  return array_of<2>([&](int s) { return psi[2 * chirality + s]; });
 }
 
 template <class T>
 STAPLER_HD Spinor<T> from_chiral_parts(const HalfSpinor<T>& upper, const HalfSpinor<T>& lower) {
-  return spin_vector<4>([&](int s) { return s < 2 ? upper[s] : lower[s - 2]; });
+  return array_of<4>([&](int s) { return s < 2 ? upper[s] : lower[s - 2]; });
 }
 
 namespace detail {
@@ -28,8 +28,8 @@ namespace detail {
 /// e_mu h
 template <class T>
 STAPLER_HD HalfSpinor<T> gamma_block(int mu, const HalfSpinor<T>& h) {
-  return spin_vector<2>([&](int s) {
-    return colour_vector([&](int c) {
+  return array_of<2>([&](int s) {
+    return array_of<3>([&](int c) {
       const auto times_i = [](Complex<T> z) { return Complex<T>{-z.im, z.re}; };
       const Complex<T> same = h[s][c], other = h[1 - s][c];
       if (mu == 0) return times_i(other);

@@ -1,44 +1,57 @@
-// The algebra of colour vectors.
+// The algebra of small vectors: those of complex numbers, such as colour vectors, and those of such
+// vectors, such as spinors.
 #pragma once
 
+#include "stapler/core/bits.hpp"
 #include "stapler/math/matrix.hpp"
 
 namespace stapler {
+namespace detail {
 
-/// The vector whose element i is element(i).
+/// The type of a vector's real numbers. Other types have none, so these operators pass over them.
+template <class Vector>
+struct RealIn {};
+template <class T>
+struct RealIn<Complex<T>> {
+  using Type = T;
+};
+template <class Element, int N>
+struct RealIn<Array<Element, N>> : RealIn<Element> {};
+
 template <class Element>
-STAPLER_HD auto colour_vector(Element element) {
-  return Array<decltype(element(0)), 3>{{element(0), element(1), element(2)}};
+using RealInside = typename RealIn<Element>::Type;
+
+}  // namespace detail
+
+template <class Element, int N, class = detail::RealInside<Element>>
+STAPLER_HD Array<Element, N> operator-(const Array<Element, N>& a, const Array<Element, N>& b) {
+  return array_of<N>([&](int i) { return a[i] - b[i]; });
 }
 
-template <class T>
-STAPLER_HD ColourVector<T> operator-(const ColourVector<T>& a, const ColourVector<T>& b) {
-  return colour_vector([&](int i) { return a[i] - b[i]; });
-}
-
-template <class T>
-STAPLER_HD ColourVector<T>& operator+=(ColourVector<T>& a, const ColourVector<T>& b) {
+template <class Element, int N, class = detail::RealInside<Element>>
+STAPLER_HD Array<Element, N>& operator+=(Array<Element, N>& a, const Array<Element, N>& b) {
   return a = a + b;
 }
 
-template <class T>
-STAPLER_HD ColourVector<T>& operator-=(ColourVector<T>& a, const ColourVector<T>& b) {
+template <class Element, int N, class = detail::RealInside<Element>>
+STAPLER_HD Array<Element, N>& operator-=(Array<Element, N>& a, const Array<Element, N>& b) {
   return a = a - b;
 }
 
-template <class T>
-STAPLER_HD ColourVector<T> operator*(typename Matrix<T>::Real s, const ColourVector<T>& v) {
-  return colour_vector([&](int i) { return s * v[i]; });
+template <class Element, int N>
+STAPLER_HD Array<Element, N> operator*(detail::RealInside<Element> s, const Array<Element, N>& v) {
+  return array_of<N>([&](int i) { return s * v[i]; });
 }
 
-template <class T>
-STAPLER_HD ColourVector<T> operator*(Complex<T> s, const ColourVector<T>& v) {
-  return colour_vector([&](int i) { return s * v[i]; });
+template <class Element, int N>
+STAPLER_HD Array<Element, N> operator*(Complex<detail::RealInside<Element>> s,
+                                       const Array<Element, N>& v) {
+  return array_of<N>([&](int i) { return s * v[i]; });
 }
 
 template <class T>
 STAPLER_HD ColourVector<T> operator*(const Matrix<T>& m, const ColourVector<T>& v) {
-  return colour_vector([&](int i) {
+  return array_of<3>([&](int i) {
     return add_product(add_product(m(i, 0) * v[0], m(i, 1), v[1]), m(i, 2), v[2]);
   });
 }
@@ -47,26 +60,39 @@ STAPLER_HD ColourVector<T> operator*(const Matrix<T>& m, const ColourVector<T>& 
 template <class T>
 STAPLER_HD ColourVector<T> add_product(const ColourVector<T>& sum, const Matrix<T>& m,
                                        const ColourVector<T>& v) {
-  return colour_vector([&](int i) {
+  return array_of<3>([&](int i) {
     return add_product(add_product(add_product(sum[i], m(i, 0), v[0]), m(i, 1), v[1]), m(i, 2),
                        v[2]);
   });
 }
 
-template <class T>
-STAPLER_HD ColourVector<T> add_product(const ColourVector<T>& sum, Complex<T> s,
-                                       const ColourVector<T>& v) {
-  return colour_vector([&](int i) { return add_product(sum[i], s, v[i]); });
+template <class Element, int N>
+STAPLER_HD Array<Element, N> add_product(const Array<Element, N>& sum,
+                                         Complex<detail::RealInside<Element>> s,
+                                         const Array<Element, N>& v) {
+  return array_of<N>([&](int i) { return add_product(sum[i], s, v[i]); });
 }
 
-template <class T>
-STAPLER_HD T norm2(const ColourVector<T>& v) {
-  return norm2(v[0]) + norm2(v[1]) + norm2(v[2]);
+/// a†b
+template <class Element, int N, class T = detail::RealInside<Element>>
+STAPLER_HD Complex<T> inner(const Array<Element, N>& a, const Array<Element, N>& b) {
+  using Numbers = Array<Complex<T>, sizeof a / sizeof(Complex<T>)>;
+  const auto left = detail::bit_cast<Numbers>(a), right = detail::bit_cast<Numbers>(b);
+  Complex<T> sum = conj(left[0]) * right[0];
+  STAPLER_UNROLL
+  for (int i = 1; i < static_cast<int>(sizeof a / sizeof sum); ++i)
+    sum = add_product(sum, conj(left[i]), right[i]);
+  return sum;
 }
 
-template <class To, class From>
-STAPLER_HD ColourVector<To> precision_cast(const ColourVector<From>& v) {
-  return colour_vector([&](int i) { return precision_cast<To>(v[i]); });
+template <class Element, int N>
+STAPLER_HD detail::RealInside<Element> norm2(const Array<Element, N>& v) {
+  return inner(v, v).re;
+}
+
+template <class To, class Element, int N, class = detail::RealInside<Element>>
+STAPLER_HD auto precision_cast(const Array<Element, N>& v) {
+  return array_of<N>([&](int i) { return precision_cast<To>(v[i]); });
 }
 
 }  // namespace stapler

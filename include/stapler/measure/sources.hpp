@@ -65,8 +65,10 @@ struct RandomSources {
   std::uint32_t first;
 
   STAPLER_HD void operator()(Spot at, Site x) const {
-    RandomStream random(seed, first_place + site_number(x), first + at.source);
-    Array<Complex<double>, 3 * Spins> v;
+    RandomStream random(
+        seed, first_place + site_number(x) * chunks_in<Spins> + at.site % chunks_in<Spins>,
+        first + at.source);
+    Array<Complex<double>, numbers_in<Spins>> v;
     for (Complex<double>& z : v)
       z = noise == Noise::gaussian ? random.gaussian()
                                    : Complex<double>{random.uniform4()[0] < 0.5 ? -1.0 : 1.0, 0};
@@ -99,15 +101,23 @@ detail::FieldOf<Backend, Spins> wall_sources(const Lattice<Backend>& lattice, in
   return detail::unit_sources<Spins>(lattice, {{-1, -1, -1, t}}, sites);
 }
 
-/// Independent noise in each source, site, spin and colour. They are those of the seed's sequence
-/// from number `first` on.
+/// Independent noise in each number of a field in double. Its sources are those of the seed's
+/// sequence from number `first` on.
+template <class Backend, class P>
+void fill_random(VectorField<Backend, P>& field, Noise noise, Seed seed, std::uint32_t first = 0) {
+  static_assert(std::is_same_v<P, detail::Wide<P>>, "fill a field in double, and convert it");
+  detail::for_each_spot(
+      field, detail::all_of(field),
+      detail::RandomSources<detail::spins_of<P>>{detail::vectors(field), noise, seed, first});
+}
+
+/// A new field of such noise.
 template <int Spins = 1, class Backend>
 detail::FieldOf<Backend, Spins> random_sources(const Lattice<Backend>& lattice, int count,
                                                Noise noise, Seed seed, Sites sites = Sites::all,
                                                std::uint32_t first = 0) {
   detail::FieldOf<Backend, Spins> field(lattice, count, sites);
-  detail::for_each_spot(field, detail::all_of(field),
-                        detail::RandomSources<Spins>{detail::vectors(field), noise, seed, first});
+  fill_random(field, noise, seed, first);
   return field;
 }
 

@@ -60,8 +60,8 @@ struct FormS {
 
 /// |r|² and w†r
 template <class Value>
-STAPLER_HD Array<double, 3> residual_sums(const Value& r, Site x, const Step& step) {
-  const auto overlap = Shadow(Shadow::label(x), step).overlap(r);
+STAPLER_HD Array<double, 3> residual_sums(const Value& r, std::uint32_t label, const Step& step) {
+  const auto overlap = Shadow(label, step).overlap(r);
   return {norm2(r), overlap.re, overlap.im};
 }
 
@@ -84,7 +84,7 @@ struct Advance {
     y.store(at, sum);
     r.store(at, next);
     p.store(at, direction);
-    return residual_sums(next, x, steps[at.source]);
+    return residual_sums(next, Shadow::label(x, at.site % chunks_of<P>), steps[at.source]);
   }
 };
 
@@ -94,7 +94,8 @@ struct Resume {
 
   STAPLER_HD Array<double, 3> operator()(Spot at, Site x) const {
     refresh(at, x);
-    return residual_sums(refresh.r(at), x, refresh.truth.steps[at.source]);
+    return residual_sums(refresh.r(at), Shadow::label(x, at.site % chunks_of<P>),
+                         refresh.truth.steps[at.source]);
   }
 };
 

@@ -73,7 +73,7 @@ class CorrectingIterations : public Iterations {
         product_(std::move(product)),
         r_(shaped_like<P>(stage.x)),
         y_(shaped_like<CorrectionPolicy<P>>(stage.x)),
-        sums_(stage.x.lattice(), most_sums * stage.x.count()) {}
+        sums_(sums_for(stage.x, most_sums * stage.x.count())) {}
 
   Step* steps() const { return stage_.steps.device(); }
   EndIteration end_iteration() const { return {steps(), stage_.max_iterations}; }

@@ -15,8 +15,8 @@ namespace stapler::detail {
 class Shadow {
  public:
   /// Of one of the rank's own sites, whatever the grid of ranks.
-  STAPLER_HD static std::uint32_t label(Site x) {
-    std::uint32_t sum = 0;
+  STAPLER_HD static std::uint32_t label(Site x, int chunk = 0) {
+    std::uint32_t sum = chunk * 0x632be5abU;
     STAPLER_UNROLL
     for (int mu = 0; mu < 4; ++mu)
       sum = (sum + x.local()[mu] + x.geometry().origin()[mu]) * 0x2545f491;
@@ -87,7 +87,9 @@ struct SumProduct {
   const Step* steps;
 
   STAPLER_HD auto operator()(Spot at, Site x) const {
-    return ProductSums::of(out(at), in(at), {Shadow::label(x), steps[at.source]}, RealOf<P>{1});
+    return ProductSums::of(out(at), in(at),
+                           {Shadow::label(x, at.site % chunks_of<P>), steps[at.source]},
+                           RealOf<P>{1});
   }
 };
 

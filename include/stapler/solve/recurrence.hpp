@@ -75,7 +75,7 @@ struct Recurrence {
                           const Vectors<Wide<P>>& solution, Step* steps, Precision halo)
       : stepper(op, shape),
         r(shaped_like<P>(shape)),
-        sums(shape.lattice(), shape.count()),
+        sums(sums_for(shape, shape.count())),
         advance_{solution, vectors(r), {}, steps, 0},
         steps_(steps),
         halo_(halo) {

@@ -100,8 +100,8 @@ class Supervisor {
         handovers_(x.lattice().context(), x.count()),
         kept_(x.lattice().context(), x.count() * slices_) {
     const std::vector<double> norms = norm(b);
-    const double sites =
-        static_cast<double>(x.lattice().volume()) / (x.sites() == Sites::all ? 1 : 2);
+    const double sites = static_cast<double>(x.lattice().volume()) * chunks_in<Spins> /
+                         (x.sites() == Sites::all ? 1 : 2);
     for (int i = 0; i < x.count(); ++i) {
       const double size = norms[i % b.count()];
       handovers_.host[i].normaliser = normaliser(size);
