@@ -21,7 +21,8 @@ struct Run {
 Run run(const std::string& command, const std::string& launcher = "") {
   const test::Scratch scratch;
   const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const std::string folder = command.rfind("bench", 0) == 0 ? "benchmarks" : "examples";
+  const bool times = command.rfind("bench", 0) == 0 || command.rfind("multigrid_bench", 0) == 0;
+  const std::string folder = times ? "benchmarks" : "examples";
   const std::string line = launcher + " '" + (build / folder).string() + "'/" + command + " >" +
                            scratch / "out" + " 2>" + scratch / "err";
   const int status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
