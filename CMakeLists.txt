@@ -3,12 +3,13 @@ project(stapler VERSION 0.1.0 DESCRIPTION "Lattice QCD on NVIDIA GPUs" LANGUAGES
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 add_library(stapler INTERFACE)
 add_library(stapler::stapler ALIAS stapler)
 target_include_directories(stapler INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(stapler INTERFACE cxx_std_17)
-target_link_libraries(stapler INTERFACE OpenMP::OpenMP_CXX ZLIB::ZLIB)
+target_link_libraries(stapler INTERFACE OpenMP::OpenMP_CXX ZLIB::ZLIB Eigen3::Eigen)
 # CMake's OpenMP target does not reach the host half of a CUDA file.
 target_compile_options(stapler INTERFACE $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${OpenMP_CXX_FLAGS}>)
 

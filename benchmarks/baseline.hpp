@@ -12,7 +12,7 @@ struct Baseline {
   double quda_ms, target_ms;
 };
 
-inline constexpr std::array<Baseline, 48> baselines{{
+inline constexpr std::array<Baseline, 51> baselines{{
     {"fat.double", 8, 0.255, 0.028},
     {"fat.double", 16, 1.245, 0.28},
     {"fat.double", 32, 16.65, 4.1},
@@ -61,6 +61,9 @@ inline constexpr std::array<Baseline, 48> baselines{{
     {"coarse_mat.half.nc32", 8, 0.256, 0.125},
     {"coarse_mat.half.nc24.rhs16", 8, 0.425, 0.16},
     {"coarse_mat.half.nc32.rhs16", 8, 0.709, 0.26},
+    {"multigrid_setup", 32, 4250, 1700},
+    {"multigrid_solve", 32, 122, 60},
+    {"multigrid_solve.rhs12", 32, 1464, 480},
 }};
 
 }  // namespace bench

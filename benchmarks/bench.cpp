@@ -2,6 +2,7 @@
 #include "baseline.hpp"
 #include "coarse_cases.hpp"
 #include "link_cases.hpp"
+#include "multigrid_cases.hpp"
 #include "staggered_cases.hpp"
 #include "wilson_cases.hpp"
 
@@ -89,7 +90,7 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
   driver::refuse_if(!job.gauge.empty() && !job.extents, "--gauge needs --dim");
   auto cases = bench::link_cases<Backend>();
   for (const auto& more : {bench::staggered_cases<Backend>(), bench::wilson_cases<Backend>(),
-                           bench::coarse_cases<Backend>()})
+                           bench::coarse_cases<Backend>(), bench::multigrid_cases<Backend>()})
     cases.insert(cases.end(), more.begin(), more.end());
   for (const std::string& prefix : job.prefixes) {
     const auto matches = [&](const auto& which) { return which.name.rfind(prefix, 0) == 0; };

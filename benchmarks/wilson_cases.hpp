@@ -34,27 +34,38 @@ Outcome wilson_dslash(const Harness<Backend>& h) {
 inline constexpr stapler::Kappa light_kappa{0.1342};
 inline constexpr stapler::Clover improved{1.769};
 
-/// M x = b on the whole lattice, for the first spins and colours at the origin.
+/// The first spins and colours at the origin.
+template <class Backend>
+stapler::SpinorField<Backend> first_point_sources(const Harness<Backend>& h, int count) {
+  stapler::SpinorField<Backend> b(h.lattice(), count);
+  const auto array = h.lattice().context().template allocate<double>(h.array_size() / 3 * count);
+  constexpr auto basis = stapler::GammaBasis::degrand_rossi;
+  stapler::export_vectors(stapler::milc_order(array.data()),
+                          stapler::point_sources<4>(h.lattice(), {}), basis,
+                          stapler::Batch{0, count});
+  stapler::import_vectors(b, stapler::milc_order(array.data()), basis);
+  return b;
+}
+
+/// The largest residual: as reported, and by the naive operator for the last source.
+template <class Backend, class Field>
+double clover_residual(const Harness<Backend>& h, stapler::Kappa kappa,
+                       const stapler::Solved<Field>& solved, const Field& b) {
+  const naive::Wilson dense{h.table(), kappa.value, improved.csw};
+  const auto last = naive::vectors_of(solved.solution, b.count() - 1);
+  return std::max(naive::relative_error({last.extents, dense.apply(std::cref(last))},
+                                        naive::vectors_of(b, b.count() - 1)),
+                  solved.report.residual());
+}
+
+/// M x = b on the whole lattice.
 template <int Sources, class Backend>
 Outcome clover_bicgstab(const Harness<Backend>& h) {
   const stapler::WilsonSolver solver(h.template gauge<double>(), light_kappa, improved);
-  stapler::SpinorField<Backend> b(h.lattice(), Sources);
-  {
-    const auto array =
-        h.lattice().context().template allocate<double>(h.array_size() / 3 * Sources);
-    constexpr auto basis = stapler::GammaBasis::degrand_rossi;
-    stapler::export_vectors(stapler::milc_order(array.data()),
-                            stapler::point_sources<4>(h.lattice(), {}), basis,
-                            stapler::Batch{0, Sources});
-    stapler::import_vectors(b, stapler::milc_order(array.data()), basis);
-  }
+  const auto b = first_point_sources(h, Sources);
   const auto [timing, solved] = h.time_result([&] { return solver.solve(b); });
-  const auto& [x, report] = *solved;
+  const stapler::SolveReport& report = solved->report;
 
-  const naive::Wilson dense{h.table(), light_kappa.value, improved.csw};
-  const auto last = naive::vectors_of(x, Sources - 1);
-  const double error = naive::relative_error({last.extents, dense.apply(std::cref(last))},
-                                             naive::vectors_of(b, Sources - 1));
   // An iteration has four hops with a clover term each, and moves 19 vectors and the correction.
   const auto bytes = [&](auto p) {
     using P = decltype(p);
@@ -66,7 +77,7 @@ Outcome clover_bicgstab(const Harness<Backend>& h) {
   };
   const int iterations = report.iterations();
   return {timing,
-          std::max(error, report.residual()),
+          clover_residual(h, light_kappa, *solved, b),
           1e-10,
           iterations *
               (report.inner == stapler::Precision::half ? bytes(stapler::Half{}) : bytes(float{})),

@@ -1,4 +1,7 @@
 // From a gauge field to the pion: links, the propagators from a point, and their correlator.
+#include <iostream>
+
+#include "stapler/multigrid.hpp"
 #include "support/choices.hpp"
 #include "support/plot.hpp"
 
@@ -7,7 +10,7 @@ namespace {
 using stapler::Precision;
 
 enum class Action : std::uint8_t { hisq, asqtad, staggered, wilson, clover };
-enum class Solver : std::uint8_t { automatic, cg, bicgstab, gcr };
+enum class Solver : std::uint8_t { automatic, cg, bicgstab, gcr, multigrid };
 
 std::vector<std::pair<std::string, Action>> actions() {
   return {{"hisq", Action::hisq},
@@ -31,6 +34,9 @@ struct Job {
   stapler::ReadOptions reading;
   stapler::DiracOptions dirac;
   stapler::SolveSettings solving;
+  stapler::MultigridOptions multigrid;
+  std::optional<stapler::Extents> block;
+  bool verbose = false;
   Precision precision = Precision::full;
   double slice_tolerance = solving.slice_tolerance.value_or(0);
   double heavy_quark_tolerance = 0;
@@ -41,7 +47,7 @@ struct Job {
 
 template <class Backend>
 stapler::StaggeredSolver<Backend> staggered_solver(const stapler::GaugeField<Backend>& gauge,
-                                                   const Job& job) {
+                                                   const Job& job, driver::Record& /*record*/) {
   if (job.action == Action::hisq)
     return {stapler::hisq_links(gauge, job.epsilon), job.mass, job.dirac};
   if (job.action == Action::asqtad)
@@ -51,12 +57,22 @@ stapler::StaggeredSolver<Backend> staggered_solver(const stapler::GaugeField<Bac
 
 template <class Backend>
 stapler::WilsonSolver<Backend> wilson_solver(const stapler::GaugeField<Backend>& gauge,
-                                             const Job& job) {
+                                             const Job& job, driver::Record& record) {
   const stapler::WilsonOperator op(gauge, job.kappa, {job.csw, job.u0}, job.dirac);
   if (job.solver == Solver::cg) return {op, stapler::cgnr};
   if (job.solver == Solver::bicgstab) return {op, stapler::bicgstab};
   if (job.solver == Solver::gcr) return {op, stapler::gcr};
-  return stapler::WilsonSolver(op);
+  if (job.solver == Solver::automatic && !stapler::multigrid_pays(op, 12))
+    return stapler::WilsonSolver(op);
+  driver::show_progress("setting up multigrid");
+  const driver::Stopwatch clock;
+  stapler::MultigridSolver solver(op, job.multigrid);
+  record.insert(record.end(), {{"multigrid_levels", std::int64_t(solver.choices().levels.size())},
+                               {"setup_seconds", clock.seconds()}});
+  driver::show_progress("");
+  if (job.verbose && gauge.lattice().ranks().rank() == 0)
+    std::cerr << to_string(solver.choices()) << '\n';
+  return std::move(solver);
 }
 
 void show(const driver::Program& program, const Job& job, driver::Record record,
@@ -96,7 +112,7 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
           [&](const auto& lattice) { return stapler::warm_start(lattice, job.seed); });
       record = driver::describe_input(input, job.gauge);
       record.emplace_back("plaquette", stapler::plaquette(input.links).mean());
-      return solver_for(input.links, job);
+      return solver_for(input.links, job, record);
     }();
     return stapler::pion_correlator(solver, job.source.value_or(stapler::Coordinates{}),
                                     job.solving);
@@ -119,6 +135,9 @@ void complete(const driver::Program& program, Job& job) {
                     "--csw is for --action clover");
   if (job.action != Action::clover) job.csw = 0;
   driver::refuse_if(job.solver > Solver::cg && !job.wilson(), "staggered quarks take --solver cg");
+  driver::refuse_if((job.block || job.multigrid.levels) && job.solver != Solver::multigrid,
+                    "--mg-block and --mg-levels are for --solver multigrid");
+  if (job.block) job.multigrid.blocks = {*job.block};
   driver::refuse_if(job.epsilon.value != 0 && job.action != Action::hisq,
                     "--naik-epsilon is for --action hisq");
   driver::refuse_if(program.given("--seed") && !job.gauge.empty(),
@@ -164,8 +183,12 @@ int main(int argc, char** argv) {
                  {{"auto", Solver::automatic},
                   {"cg", Solver::cg},
                   {"bicgstab", Solver::bicgstab},
-                  {"gcr", Solver::gcr}},
-                 "auto is cg for staggered quarks; for Wilson ones bicgstab, and cg if that fails");
+                  {"gcr", Solver::gcr},
+                  {"multigrid", Solver::multigrid}},
+                 "auto is cg for staggered quarks, and bicgstab or multigrid for Wilson ones");
+  program.option("--mg-block", job.block, "Multigrid's first blocks; chosen if absent");
+  program.option("--mg-levels", job.multigrid.levels, "Multigrid's levels; chosen if absent");
+  program.flag("--verbose", job.verbose, "Print multigrid's choices on stderr");
   program.option("--tol", job.solving.tolerance, "|b - M x| / |b|, in double");
   program.option("--slice-tol", job.slice_tolerance,
                  "The relative error of each time slice; 0 for no such rule");

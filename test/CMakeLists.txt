@@ -26,8 +26,9 @@ set(for_each_backend
     blas/blas_test.cpp comm/quark_ranks_test.cpp comm/ranks_test.cpp comm/wilson_ranks_test.cpp
     dirac/staggered_test.cpp dirac/wilson_test.cpp field/spinor_test.cpp field/transfer_test.cpp
     field/vector_test.cpp gauge/gauge_test.cpp io/files_test.cpp lattice/lattice_test.cpp
-    measure/measure_test.cpp multigrid/coarse_test.cpp smear/fat_links_test.cpp
-    smear/unitarize_test.cpp solve/solver_test.cpp solve/wilson_solver_test.cpp)
+    measure/measure_test.cpp multigrid/coarse_test.cpp multigrid/multigrid_test.cpp
+    smear/fat_links_test.cpp smear/unitarize_test.cpp solve/solver_test.cpp
+    solve/wilson_solver_test.cpp)
 list(TRANSFORM for_each_backend REPLACE "(.+)" "#include \"\\1\"\n")
 list(JOIN for_each_backend "" includes)
 

@@ -1,4 +1,5 @@
-// The whole library. Under nvcc it includes the CUDA back end as well as the CPU's.
+// The whole library but multigrid.hpp. Under nvcc it includes the CUDA back end as well as the
+// CPU's.
 #pragma once
 
 #include "stapler/backend/cpu.hpp"

@@ -163,18 +163,23 @@ TEST_CASE("pion gives one Wilson correlator by every solver") {
       error = std::max(error, difference(other["correlator"][t], first["correlator"][t]));
     return error < 1e-8;
   };
-  for (const char* flags :
-       {"--solver cg", "--solver gcr --recon 18", "--solver bicgstab --prec half --partition 15"})
+  for (const char* flags : {"--solver cg", "--solver gcr --recon 18",
+                            "--solver bicgstab --prec half --partition 15", "--solver multigrid"})
     CHECK(agrees(std::string("clover --csw 1.5 --u0 0.9 ") + flags));
   CHECK_FALSE(agrees("wilson"));
   check_fails(pion + "wilson --csw 1", "--csw is for");
   check_fails(pion + "wilson --mass 0.1", "take --kappa");
   check_fails(pion + "hisq", "--kappa is for");
   check_fails("pion --solver bicgstab", "take --solver cg");
+  check_fails("pion --action wilson --solver multigrid --mg-block 4 4 4 3", "do not divide");
+  check_fails("pion --action wilson --mg-levels 2", "are for --solver multigrid");
   check_fails(pion + "wilson --tol 1e-20", "beyond the precision or kappa = 0.11");
 }
 
 TEST_CASE("bench checks its cases") {
+  CHECK(run_json("bench --dim 4 2 4 2 --niter 1 --sweeps 2 --case multigrid_solve.heavier")
+            ["results"][0]["error"]
+                .get<double>() <= 1e-10);
   CHECK(
       run_json("bench --dim 4 2 2 2 --niter 1 --sweeps 2 --case wilson clover "
                "half_wilson.pack.half half_wilson.retrieve.float4 half_wilson.bus.load")["results"]

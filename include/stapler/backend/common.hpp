@@ -42,11 +42,12 @@ class MemoryMeter {
 
   std::size_t in_use() const { return in_use_; }
   std::size_t peak() const { return peak_; }
+  std::size_t spare() const { return capacity_ - in_use_; }
   void reset_peak() { peak_ = in_use_; }
 
   /// Throws unless `bytes` more would fit.
   void require(std::size_t bytes) const {
-    if (bytes > capacity_ - in_use_) throw exhausted(bytes, "");
+    if (bytes > spare()) throw exhausted(bytes, "");
   }
 
   STAPLER_COLD OutOfMemory exhausted(std::size_t bytes, const char* remark) const {

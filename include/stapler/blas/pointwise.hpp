@@ -12,6 +12,12 @@ struct Vectors {
 
   STAPLER_HD auto operator()(Spot at) const { return parts[at.parity](at.site, at.source); }
   STAPLER_HD auto wide(Spot at) const { return precision_cast<double>((*this)(at)); }
+  /// The same vectors, numbered from this source on.
+  Vectors from(int source) const {
+    Vectors later = *this;
+    for (ParityVectors<P>& part : later.parts) part = part ? part.from(source) : part;
+    return later;
+  }
   /// The same spot in a field with fewer sources, which repeat.
   STAPLER_HD Spot repeated(Spot at) const {
     return {at.site, at.parity, at.source % parts[0].records.slots};

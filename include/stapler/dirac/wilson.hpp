@@ -47,6 +47,8 @@ struct WilsonLinks {
 /// In a own + b D in, A acts on `own` and A⁻¹ on D in.
 enum class CloverTerm : std::uint8_t { none, direct, inverse };
 
+struct Galerkin;
+
 }  // namespace detail
 
 template <class Backend>
@@ -135,6 +137,7 @@ class WilsonOperator {
 
  private:
   friend class WilsonSchur<Backend>;
+  friend detail::Galerkin;
   using Inverse = std::unique_ptr<detail::CloverField<Backend>>;
 
   static Kappa checked(Kappa kappa) {
@@ -218,6 +221,13 @@ class WilsonSchur {
     detail::require_covers(in, out, out.sites());
     require_separate(out, in);
     product<WithSpins<4, P>>(out).apply(out, in, dagger, {detail::all_of(out), nullptr, nullptr});
+  }
+
+  /// out = a own + b H in, where H = κ A⁻¹ D and so K = 1 - H². `own` may be null, or the output.
+  template <class P>
+  void hop(SpinorField<Backend, P>& out, double a, const std::decay_t<SpinorField<Backend, P>>* own,
+           double b, const SpinorField<Backend, P>& in) const {
+    op_.combine(out, a, own, b * op_.kappa().value, in, CloverTerm::inverse, Dagger::no);
   }
 
   /// For the solvers: two kernels, the second of which forms their sums.

@@ -233,7 +233,7 @@ STAPLER_OUTLINE void launch_wilson(const Lattice<Backend>& lattice, const Wilson
   if (which.batch.count == 0) return;
   const bool team = which.batch.count >= 4;
   // The second of a solver's two hops begins where the first has ended, with its output in L2.
-  const bool backwards = ending.summing;
+  const bool backwards = static_cast<bool>(ending.own);
   const auto run = [&](const Region& region, auto& stream) {
     const BatchLaunch<Backend> how{parity,
                                    which.batch,

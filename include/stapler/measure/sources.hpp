@@ -55,24 +55,23 @@ STAPLER_COLD inline void require_on_lattice(const Coordinates& x, const Extents&
   }
 }
 
-template <int Spins>
+template <class P>
 struct RandomSources {
   /// Links take the places below 2^42.
   static constexpr std::uint64_t first_place = std::uint64_t{1} << 62;
-  Vectors<PolicyFor<Spins, double>> out;
+  Vectors<P> out;
   Noise noise;
   Seed seed;
   std::uint32_t first;
 
   STAPLER_HD void operator()(Spot at, Site x) const {
-    RandomStream random(
-        seed, first_place + site_number(x) * chunks_in<Spins> + at.site % chunks_in<Spins>,
-        first + at.source);
-    Array<Complex<double>, numbers_in<Spins>> v;
+    RandomStream random(seed, first_place + site_number(x) * chunks_of<P> + at.site % chunks_of<P>,
+                        first + at.source);
+    Array<Complex<double>, numbers_in<spins_of<P>>> v;
     for (Complex<double>& z : v)
       z = noise == Noise::gaussian ? random.gaussian()
                                    : Complex<double>{random.uniform4()[0] < 0.5 ? -1.0 : 1.0, 0};
-    out.store(at, bit_cast<SiteVector<double, Spins>>(v));
+    out.store(at, bit_cast<SiteVector<double, spins_of<P>>>(v));
   }
 };
 
@@ -101,14 +100,12 @@ detail::FieldOf<Backend, Spins> wall_sources(const Lattice<Backend>& lattice, in
   return detail::unit_sources<Spins>(lattice, {{-1, -1, -1, t}}, sites);
 }
 
-/// Independent noise in each number of a field in double. Its sources are those of the seed's
+/// Independent noise in each number of a field. Its sources are those of the seed's
 /// sequence from number `first` on.
 template <class Backend, class P>
 void fill_random(VectorField<Backend, P>& field, Noise noise, Seed seed, std::uint32_t first = 0) {
-  static_assert(std::is_same_v<P, detail::Wide<P>>, "fill a field in double, and convert it");
-  detail::for_each_spot(
-      field, detail::all_of(field),
-      detail::RandomSources<detail::spins_of<P>>{detail::vectors(field), noise, seed, first});
+  detail::for_each_spot(field, detail::all_of(field),
+                        detail::RandomSources<P>{detail::vectors(field), noise, seed, first});
 }
 
 /// A new field of such noise.

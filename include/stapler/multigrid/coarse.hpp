@@ -22,6 +22,10 @@ enum class CoarseMatrix : std::uint8_t { x, y, x_inverse, y_hat };
 template <class Backend, int Nc, class M>
 class CoarseSchur;
 
+namespace detail {
+struct Galerkin;
+}
+
 /// M is the precision of the matrices: double, float or Half. Copies share them. Calls take coarse
 /// fields of one precision, which may be another, with any number of sources, and work on the sites
 /// of `out`.
@@ -113,6 +117,7 @@ class CoarseOperator {
 
  private:
   friend class CoarseSchur<Backend, Nc, M>;
+  friend detail::Galerkin;
 
   struct State {
     Lattice<Backend> lattice;
@@ -128,6 +133,9 @@ class CoarseOperator {
           x(imported(x_array, 1, "X")),
           y(imported(y_array, gamma5 ? 4 : 8, "Y")) {}
 
+    State(const Lattice<Backend>& on, Matrices site, Matrices links)
+        : lattice(on), symmetric(true), x(std::move(site)), y(std::move(links)) {}
+
     template <class T>
     STAPLER_COLD Matrices imported(const LinkArray<T>& array, int slots, const char* name) const {
       detail::require_checkerboard(lattice);
@@ -137,6 +145,8 @@ class CoarseOperator {
               detail::DenseBlocks<Nc, std::remove_const_t<T>>{in.dense, symmetric}, name};
     }
   };
+
+  explicit CoarseOperator(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   State& state() const {
     if (!state_) throw InvalidArgument("this operator has been moved from");
@@ -169,10 +179,10 @@ class CoarseOperator {
     return found;
   }
 
-  /// out = (the terms) in, or else own less that.
+  /// out = a own + b (the terms) in
   template <class P>
   STAPLER_OUTLINE void combine(Field<P>& out, const Terms& chosen, const Field<P>& in,
-                               const Field<P>* own = nullptr) const {
+                               const Field<P>* own = nullptr, double a = 0, double b = 1) const {
     using Work = detail::CoarseWork<Nc, M, WithSpins<detail::coarse_kind(Nc), P>>;
     require_same_lattice(out.lattice(), lattice());
     if (chosen.site) detail::require_covers(in, out, out.sites());
@@ -180,11 +190,10 @@ class CoarseOperator {
       detail::require_covers(in, out, detail::opposite(out.sites()));
       require_separate(out, in);
     }
-    Work work{chosen, out.parts(), in.parts(), {}, 1, 1};
-    if (own) {
-      work.own = own->parts();
-      work.b = -1;
-    }
+    if (own) detail::require_covers(*own, out, out.sites());
+    using Real = detail::RealOf<P>;
+    Work work{chosen, out.parts(), in.parts(), {}, static_cast<Real>(a), static_cast<Real>(b)};
+    if (own) work.own = own->parts();
     detail::launch_coarse(lattice(), work, out.sites(), detail::all_of(out), halo_);
   }
 
@@ -204,7 +213,15 @@ class CoarseSchur {
     CoarseField<Backend, Nc, P> hopped(out.lattice(), out.count(), detail::opposite(out.sites()));
     const auto hat = op_.terms(CoarseMatrix::y_hat, dagger);
     op_.combine(hopped, hat, in);
-    op_.combine(out, hat, hopped, &in);
+    op_.combine(out, hat, hopped, &in, 1, -1);
+  }
+
+  /// out = a own + b H in, where H = -Ŷ and so K = 1 - H². `own` may be null, or the output.
+  template <class P>
+  void hop(CoarseField<Backend, Nc, P>& out, double a,
+           const std::decay_t<CoarseField<Backend, Nc, P>>* own, double b,
+           const CoarseField<Backend, Nc, P>& in) const {
+    op_.combine(out, op_.terms(CoarseMatrix::y_hat), in, own, a, -b);
   }
 
  private:

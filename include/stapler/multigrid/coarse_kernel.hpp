@@ -66,16 +66,6 @@ struct CoarseProduct {
   }
 
  private:
-  STAPLER_HD static void add_along_rows(Chunk<Real>& sum, const Block<Real>& m,
-                                        const Chunk<Real>& v) {
-    STAPLER_UNROLL
-    for (int n = 0; n < 16; ++n) sum[n / 4] = add_product(sum[n / 4], m[n / 4][n % 4], v[n % 4]);
-  }
-  STAPLER_HD static void add_along_columns(Chunk<Real>& sum, const Block<Real>& m,
-                                           const Chunk<Real>& v) {
-    add_along_rows(sum, adjoint_block(m), v);
-  }
-
   /// A thread's work on the blocks at (i, j) of a site's matrices.
   struct Blocks {
     const CoarseWork<Nc, M, P>& work;

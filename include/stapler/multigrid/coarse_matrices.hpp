@@ -22,6 +22,19 @@ STAPLER_HD Block<T> adjoint_block(const Block<T>& b) {
   return block_of([&](int i, int j) { return conj(b[j][i]); });
 }
 
+/// sum += m v
+template <class T>
+STAPLER_HD void add_along_rows(Chunk<T>& sum, const Block<T>& m, const Chunk<T>& v) {
+  STAPLER_UNROLL
+  for (int n = 0; n < 16; ++n) sum[n / 4] = add_product(sum[n / 4], m[n / 4][n % 4], v[n % 4]);
+}
+
+/// sum += m† v
+template <class T>
+STAPLER_HD void add_along_columns(Chunk<T>& sum, const Block<T>& m, const Chunk<T>& v) {
+  add_along_rows(sum, adjoint_block(m), v);
+}
+
 /// Element i of γ5 = diag(1, ..., -1, ...).
 template <int Nc>
 STAPLER_HD int chirality_sign(int i) {

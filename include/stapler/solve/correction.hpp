@@ -65,7 +65,7 @@ class CorrectingIterations : public Iterations {
  protected:
   using Field = VectorField<Backend, P>;
   /// The most sums that a kernel may form for a source.
-  static constexpr int most_sums = 8;
+  static constexpr int most_sums = ProductSums::values;
 
   STAPLER_COLD CorrectingIterations(Product<Backend, P> product,
                                     const Stage<Backend, spins_of<P>>& stage)

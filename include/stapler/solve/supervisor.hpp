@@ -77,6 +77,8 @@ struct Plan {
   std::array<Begin, 3> begin;
   Trust (*trust)(Precision);
   Spectrum spectrum;
+  /// Keeps alive a method that was made for this plan alone.
+  std::shared_ptr<const void> method{};
 
   bool offers(Precision precision) const { return begin[static_cast<int>(precision)] != nullptr; }
 };
@@ -100,6 +102,7 @@ class Supervisor {
         handovers_(x.lattice().context(), x.count()),
         kept_(x.lattice().context(), x.count() * slices_) {
     const std::vector<double> norms = norm(b);
+    zero_guess_ = norm(x) == std::vector<double>(x.count());
     const double sites = static_cast<double>(x.lattice().volume()) * chunks_in<Spins> /
                          (x.sites() == Sites::all ? 1 : 2);
     for (int i = 0; i < x.count(); ++i) {
@@ -165,7 +168,8 @@ class Supervisor {
   /// Works out the true residuals, and puts them to the referees.
   STAPLER_OUTLINE void judge(Batch due, const Trust& trust) {
     true_steps_.upload();
-    plan_.apply(residual_, x_, {due, true_steps_.device(), nullptr});
+    if (!std::exchange(zero_guess_, false))
+      plan_.apply(residual_, x_, {due, true_steps_.device(), nullptr});
     const SliceSums sums = sum_by_slice(
         x_, due,
         Evidence<Spins>{vectors(residual_), vectors(x_), vectors(b_), handovers_.device()});
@@ -193,6 +197,8 @@ class Supervisor {
   Mirror<Backend, char> kept_;
   std::vector<Referee> referees_;
   Precision inner_ = Precision::full;
+  /// Then the first A x is known.
+  bool zero_guess_;
 };
 
 }  // namespace stapler::detail
