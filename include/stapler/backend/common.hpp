@@ -99,6 +99,15 @@ STAPLER_HD T load_streaming(const T* at) {
 #endif
 }
 
+/// A pointer into a field. The compiler cannot tell that of one that has passed through a tile.
+template <class T>
+STAPLER_HD T* global_memory(T* at) {
+#ifdef __CUDA_ARCH__
+  __builtin_assume(__isGlobal(at));
+#endif
+  return at;
+}
+
 /// A value that all threads of a warp share. Knowing that, the compiler keeps what follows from it
 /// in the warp's own registers. Every thread of the warp must call it.
 STAPLER_HD int same_in_warp(int value) {

@@ -15,6 +15,12 @@ struct SplitPair {
     low = rounded(first - bit_cast<float>(high << 16), second - bit_cast<float>(high & 0xffff0000));
   }
 
+  STAPLER_HD friend SplitPair operator-(SplitPair pair) {
+    pair.high ^= 0x80008000;
+    pair.low ^= 0x80008000;
+    return pair;
+  }
+
  private:
   STAPLER_HD static std::uint32_t rounded([[maybe_unused]] float first,
                                           [[maybe_unused]] float second) {

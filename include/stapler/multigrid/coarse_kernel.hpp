@@ -51,7 +51,7 @@ struct CoarseProduct {
   CoarseWork<Nc, M, P> work;
   Arrivals<Nc, Real> arrivals;
   int first_source;
-  /// With one_end, the matrices of the sites before this one stay in L2 for the next call, and the
+  /// With links, the matrices of the sites before this one stay in L2 for the next call, and the
   /// others pass through.
   int cached_sites;
 
@@ -156,12 +156,8 @@ struct CoarseProduct {
         keep(tile.columns[adjoint][row][j], round < rounds, sum);
       };
       const Blocks blocks{
-          work,
-          tile.plan,
-          first_source + tile.plan.group,
-          i,
-          j,
-          both_ends || (Use == LinkUse::one_end && tile.plan.number >= cached_sites)};
+          work, tile.plan, first_source + tile.plan.group,
+          i,    j,         Use != LinkUse::none && tile.plan.number >= cached_sites};
       Chunk<Real> by_rows{};
       if constexpr (both_ends) {
         blocks.add_both_ends(by_rows, keep_column);

@@ -42,7 +42,9 @@ STAPLER_OUTLINE void launch_coarse(const Lattice<Backend>& lattice,
   const int cached = 22'000'000 / (4 * slots * StoredMatrix<Nc, M>::words(false));
   const auto launch_plain = [&](auto use, const Arrivals<Nc, Real>& arrivals) {
     launch(batch.count, [&](const SiteBlocks& blocks) {
-      return CoarseProduct<Nc, M, P, use.value>{blocks, work, arrivals, batch.first, cached};
+      // The arrivals need their share of L2.
+      const int kept = use.value == LinkUse::both_ends ? cached / 3 : cached;
+      return CoarseProduct<Nc, M, P, use.value>{blocks, work, arrivals, batch.first, kept};
     });
   };
   if constexpr (CoarseProduct<Nc, M, P, LinkUse::one_end>::square == Nc / 2) {

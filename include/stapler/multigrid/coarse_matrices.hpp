@@ -75,10 +75,12 @@ struct StoredMatrix {
 
   STAPLER_HD bool has(int i, int j) const { return !hermitian || j <= i; }
   STAPLER_HD std::uint32_t* packet(int i, int j, int number) const {
-    return data + 4 * (number * blocks(hermitian) + (hermitian ? i * (i + 1) / 2 : i * side) + j);
+    return global_memory(data) + 4 * number * blocks(hermitian) +
+           4 * ((hermitian ? i * (i + 1) >> 1 : i * side) + j);
   }
   STAPLER_HD float& fixed_scale(bool diagonal) const {
-    return reinterpret_cast<float*>(data)[blocks(hermitian) * block_words + (diagonal ? 1 : 0)];
+    return reinterpret_cast<float*>(
+        global_memory(data))[blocks(hermitian) * block_words + (diagonal ? 1 : 0)];
   }
   STAPLER_HD Real scale(int i, int j) const { return fixed ? fixed_scale(i == j) : 1; }
 

@@ -6,24 +6,22 @@
 
 namespace stapler::detail {
 
-/// A thread block takes a site and up to 16 sources. A warp takes a direction's two hops, and a
-/// share of the columns of X.
+/// A thread block takes a site and up to 16 sources. A warp takes a direction's two hops and a
+/// share of X, in steps of one band of 16 columns.
 ///
-/// The product is a real one, whose inner index runs over (column, re or im), so that a pair is one
-/// complex element. Its columns are (source, re or im). Rows and inner indices may be dealt to the
-/// lanes in any order, so each lane takes two rows and four columns of one stored block, for a
-/// matrix and for its adjoint alike.
+/// The sources are the rows of the left factor, and real and imaginary parts are multiplied apart.
+/// Rows and columns may be dealt to the lanes in any order. So lane 4g + t takes chunk t of the
+/// band for sources g and g + 8, and two rows of one block from each band of rows. It ends up with
+/// whole chunks of those two sources.
 template <int Nc, class P>
 struct CoarseTensorProduct {
   using Matrix = StoredMatrix<Nc, Half>;
   static constexpr int threads = 128, phases = 3, resident = 3, width = 16;
-  /// Of 16 rows or columns, and of four sources.
-  static constexpr int bands = Nc / 8, quads = width / 4;
-  using Sums = Array<Array<Array<float, 4>, quads>, bands>;
+  static constexpr int bands = Nc / 8, chunks = Nc / 2;
 
   struct Tile {
-    /// [warp][band][quad][lane]
-    alignas(16) Array<Array<Array<Array<Array<float, 4>, 32>, quads>, bands>, 4> sums;
+    /// [warp][source][chunk]
+    alignas(16) Array<Array<Array<Chunk<float>, chunks>, width>, 4> sums;
     SitePlan<Nc, Half> plan;
   };
 
@@ -34,111 +32,127 @@ struct CoarseTensorProduct {
   STAPLER_HD void operator()(Tile& tile, int block, int phase, int thread) const {
     if (phase == 0) return tile.plan.fill(sites, work.terms, block, thread);
     const Batch mine{batch.first + width * tile.plan.group, batch.count - width * tile.plan.group};
-    phase == 1 ? multiply(tile, mine, same_in_warp(thread / 32), thread % 32)
-               : deliver(tile, mine, thread);
+    if (phase == 1) return multiply(tile, mine, same_in_warp(thread / 32), thread & 31);
+    STAPLER_NO_UNROLL
+    for (int n = thread; n < width * chunks && n / chunks < mine.count; n += threads) {
+      const auto part = [&](int warp) { return tile.sums[warp][n / chunks][n % chunks]; };
+      work.finish(tile.plan.parity, tile.plan.here, n % chunks, mine.first + n / chunks,
+                  part(0) + part(1) + part(2) + part(3));
+    }
   }
 
  private:
   using Hop = typename CoarseTerms<Nc, Half>::Hop;
+  /// [re, im][2 band + the lane's row]
+  using Sums = Array<Array<Array<float, 4>, 2 * bands>, 2>;
+
+  /// What a lane reads for a step.
+  struct Operands {
+    Array<Chunk<float>, 2> vectors;
+    Array<Words<4>, 2 * bands> rows;
+    float on_diagonal, elsewhere;
+    /// The lane's blocks in rows before `mirrored` are adjoints of the stored ones.
+    int chunk, mirrored;
+    bool hermitian;
+  };
 
   STAPLER_HD void multiply(Tile& tile, Batch mine, int warp, int lane) const {
-    const CoarseTerms<Nc, Half>& terms = work.terms;
-    const SitePlan<Nc, Half>& plan = tile.plan;
+    const int first = work.terms.links ? 0 : 2 * bands;
+    const int end = 2 * bands + (work.terms.site && warp < bands ? 1 : 0);
     Sums sums{};
-    // Terms 0 and 1 are the hops, and 2 and 3 are X and its adjoint.
     STAPLER_NO_UNROLL
-    for (int term = terms.links ? 0 : 2; term < (terms.site ? 4 : 2); ++term) {
-      if (term >= 2 && !terms.symmetric && (term == 3) != terms.dagger) continue;
-      const Hop hop = term < 2 ? plan.hops[2 * warp + term]
-                               : Hop{terms.site.at(plan.number), plan.here, term == 3};
-      const int parity = term < 2 ? 1 - plan.parity : plan.parity;
-      const int first = term < 2 ? 0 : term == 2 ? warp : 3 - warp;
-      STAPLER_NO_UNROLL
-      for (int band = first; band < bands; band += term < 2 ? 1 : 4)
-        add_band(sums, hop, parity, band, mine, lane);
-    }
+    for (int step = first; step < end; ++step)
+      add(sums, load(tile.plan, mine, warp, lane, step), lane / 4);
     STAPLER_UNROLL
-    for (int n = 0; n < bands * quads; ++n)
-      tile.sums[warp][n / quads][n % quads][lane] = sums[n / quads][n % quads];
-  }
-
-  STAPLER_HD void deliver(const Tile& tile, Batch mine, int thread) const {
-    STAPLER_NO_UNROLL
-    for (int n = thread; n < width * Nc / 2; n += threads) {
-      const int chunk = n % (Nc / 2), source = n / (Nc / 2);
-      if (source >= mine.count) break;
-      Array<Array<float, 4>, 2> sum{};
-      STAPLER_UNROLL
-      for (int i = 0; i < 8; ++i)
-        sum[i % 2] =
-            sum[i % 2] +
-            tile.sums[i / 2][chunk / 4][source / 4][8 * (chunk % 4) + 4 * (i % 2) + source % 4];
-      work.finish(tile.plan.parity, tile.plan.here, chunk, mine.first + source,
-                  bit_cast<Chunk<float>>(sum));
+    for (int n = 0; n < 2 * bands; ++n) {
+      const int band = n / 2, upper = n % 2;
+      tile.sums[warp][lane / 4 + 8 * upper][4 * band + lane % 4] = array_of<4>([&](int i) {
+        return Complex<float>{sums[0][2 * band + i % 2][2 * upper + i / 2],
+                              sums[1][2 * band + i % 2][2 * upper + i / 2]};
+      });
     }
   }
 
-  /// A lane's elements [band][row][column] of what multiplies a chunk of the vectors, unconjugated.
-  template <bool Adjoint, bool Hermitian>
-  STAPLER_HD static auto elements(std::uint32_t* data, int chunk, int g) {
-    const Matrix matrix{data, Hermitian};
-    return array_of<bands>([&](int band) {
-      const int i = Adjoint ? chunk : 4 * band + g / 2, j = Adjoint ? 4 * band + g / 2 : chunk;
-      Array<Words<4>, 2> words{};
-      STAPLER_UNROLL
-      for (int n = 0; n < (Adjoint ? 4 : 2) && matrix.has(i, j); ++n) {
-        if constexpr (Adjoint) {
-          const Words<2> pair = matrix.template read<2>(i, j, n, g % 2);
-          words[0][n] = pair[0];
-          words[1][n] = pair[1];
-        } else {
-          words[n] = matrix.template read<4>(i, j, 2 * (g % 2) + n);
-        }
-      }
-      return words;
-    });
+  STAPLER_HD Operands load(const SitePlan<Nc, Half>& plan, Batch mine, int warp, int lane,
+                           int step) const {
+    if (step < 2 * bands) {
+      const Hop hop = plan.hops[2 * warp + (step < bands ? 0 : 1)];
+      const int band = step < bands ? step : step - bands;
+      // Each call knows its strides at compile time.
+      const auto as = [&](bool adjoint) {
+        return load({{hop.matrix.data, false}, hop.there, adjoint}, 1 - plan.parity, mine, band,
+                    lane);
+      };
+      return hop.adjoint ? as(true) : as(false);
+    }
+    return load({work.terms.site.at(plan.number), plan.here, work.terms.dagger}, plan.parity, mine,
+                warp, lane);
   }
 
-  /// Adds what one band of the vectors' elements gives.
-  STAPLER_HD void add_band(Sums& sums, const Hop& hop, int parity, int band, Batch mine,
-                           int lane) const {
-    const int g = lane / 4, chunk = 4 * band + lane % 4;
-    const auto vectors = array_of<quads>([&](int quad) {
-      const int source = 4 * quad + g / 2;
+  STAPLER_HD Operands load(const Hop& hop, int parity, Batch mine, int columns, int lane) const {
+    const int g = lane / 4, chunk = 4 * columns + lane % 4;
+    Operands found;
+    found.chunk = chunk;
+    found.hermitian = hop.matrix.hermitian;
+    found.mirrored = hop.matrix.hermitian ? chunk : hop.adjoint ? chunks : 0;
+    STAPLER_UNROLL
+    for (int band = 0; band < bands; ++band) {
+      const int i = 4 * band + g / 2;
+      if (hop.matrix.hermitian ? i < chunk : hop.adjoint) {
+        // The far end is the last to read a link.
+        STAPLER_UNROLL
+        for (int n = 0; n < 4; ++n) {
+          const Words<2> pair = hop.matrix.template read<2, Reuse::never>(chunk, i, n, g % 2);
+          found.rows[2 * band][n] = pair[0];
+          found.rows[2 * band + 1][n] = pair[1];
+        }
+      } else {
+        STAPLER_UNROLL
+        for (int n = 0; n < 2; ++n)
+          found.rows[2 * band + n] = hop.matrix.template read<4>(i, chunk, 2 * (g % 2) + n);
+      }
+    }
+    found.vectors = array_of<2>([&](int upper) {
+      const int source = g + 8 * upper;
       return work.unsigned_input(parity, hop.there, chunk,
                                  mine.first + (source < mine.count ? source : 0));
     });
-    std::uint32_t* const data = hop.matrix.data;
-    const auto words = hop.matrix.hermitian
-                           ? (hop.adjoint ? elements<true, true>(data, chunk, g)
-                                          : elements<false, true>(data, chunk, g))
-                           : (hop.adjoint ? elements<true, false>(data, chunk, g)
-                                          : elements<false, false>(data, chunk, g));
-    const float sign = work.input_sign(4 * chunk);
-    const float on_diagonal = sign * hop.matrix.fixed_scale(true),
-                elsewhere = sign * hop.matrix.fixed_scale(false);
+    found.on_diagonal = hop.matrix.fixed_scale(true);
+    found.elsewhere = hop.matrix.fixed_scale(false);
+    return found;
+  }
 
-    // Against the conjugate of an element, (v.re, v.im) gives the product's real part, and (v.im,
-    // -v.re) the other.
-    STAPLER_UNROLL
-    for (int k = 0; k < 4; k += 2) {
-      const auto b = array_of<quads>([&](int quad) {
-        return array_of<2>([&](int i) {
-          const Complex<float> v = vectors[quad][k + i];
-          return SplitPair(g % 2 == 0 ? v.re : v.im, g % 2 == 0 ? v.im : -v.re);
-        });
+  STAPLER_HD void add(Sums& sums, const Operands& in, int g) const {
+    const auto vectors = [&](float Complex<float>::* part) {
+      return array_of<4>([&](int n) {
+        const Chunk<float>& v = in.vectors[n % 2];
+        return SplitPair(v[n / 2 * 2].*part, v[n / 2 * 2 + 1].*part);
       });
-      STAPLER_UNROLL
-      for (int out = 0; out < bands; ++out) {
-        const float scale = 4 * out + g / 2 == chunk ? on_diagonal : elsewhere;
-        const auto a = array_of<4>([&](int i) {
-          const Complex<float> z =
-              Matrix::template fixed_number<float>(words[out][i % 2][k + i / 2]);
-          return SplitPair(scale * z.re, (hop.adjoint ? scale : -scale) * z.im);
-        });
-        add_tensor_products(sums[out], a, b);
-      }
-    }
+    };
+    const auto matrix = [&](bool imaginary) {
+      return array_of<2 * bands>([&](int row) {
+        const int i = row / 2 * 4 + g / 2;
+        // A Hermitian matrix stores half of its diagonal blocks.
+        const float size = i == in.chunk ? (in.hermitian ? 2 : 1) * in.on_diagonal : in.elsewhere;
+        const float scale =
+            work.input_sign(4 * in.chunk) * (imaginary && i < in.mirrored ? -size : size);
+        const auto number = [&](int column) {
+          // The upper half of a word converts faster where it is.
+          const std::uint32_t word = in.rows[row][column];
+          return imaginary
+                     ? 0x1p-16F * scale * static_cast<float>(static_cast<int>(word & 0xffff0000))
+                     : scale * Matrix::template fixed_number<float>(word).re;
+        };
+        return array_of<2>([&](int n) { return SplitPair(number(2 * n), number(2 * n + 1)); });
+      });
+    };
+    const auto re = vectors(&Complex<float>::re), im = vectors(&Complex<float>::im);
+    const auto real = matrix(false);
+    add_tensor_products(sums[0], re, real);
+    add_tensor_products(sums[1], im, real);
+    const auto imaginary = matrix(true);
+    add_tensor_products(sums[0], array_of<4>([&](int n) { return -im[n]; }), imaginary);
+    add_tensor_products(sums[1], re, imaginary);
   }
 };
 
