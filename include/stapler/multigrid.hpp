@@ -15,8 +15,8 @@ struct MultigridMethod {
   static constexpr auto spectrum = Spectrum::any;
   using FineCycle = Cycle<Backend, Nc, WilsonOperator<Backend>>;
   std::shared_ptr<const FineLevel<Backend, Nc>> level;
-  /// That of the last solve, which saves the next from recording its graph.
-  std::shared_ptr<std::optional<FineCycle>> kept = std::make_shared<std::optional<FineCycle>>();
+  /// For one source, whose solve is short enough to feel the recording of a new graph.
+  std::shared_ptr<FineCycle> single = std::make_shared<FineCycle>(*level, 1);
 
   static Trust trust(Precision precision) {
     return {0, 0, precision == Precision::half ? 1e-4 : Gcr<>::trust(precision).limit, 48};
@@ -24,8 +24,8 @@ struct MultigridMethod {
 
   STAPLER_COLD Plan<Backend, 4> plan(const WilsonSchur<Backend>& schur,
                                      const SpinorField<Backend>& shape) const {
-    if (!*kept || (*kept)->count() != shape.count()) kept->emplace(*level, shape.count());
-    FineCycle* cycle = &**kept;
+    const auto cycle =
+        shape.count() == 1 ? single : std::make_shared<FineCycle>(*level, shape.count());
     const Gcr outer([cycle](auto& z, const auto& r) { (*cycle)(z, r); });
     const auto method = std::make_shared<decltype(outer)>(outer);
     auto planned = method->plan(schur, shape);
@@ -96,14 +96,17 @@ STAPLER_COLD bool multigrid_pays(const WilsonOperator<Backend>& op, int sources)
   if (sources < 1 || detail::choose_levels(lattice.geometry(), 24, {}).size() == 1 ||
       lattice.ranks().sum(short_of_memory ? 1 : 0) > 0)
     return false;
-  // In iterations of BiCGStab on one source of a batch, as measured on an H100. A small lattice
-  // leaves the GPU idle for most of the set-up.
-  const double solve = 80, set_up = 1500 * (Backend::shares_host_memory ? 1 : 1 + 65'000 / volume);
+  // In iterations of BiCGStab on one source of a batch, as measured. A small lattice leaves a GPU
+  // idle for most of the set-up.
+  const double solve_cost = Backend::shares_host_memory ? 150 : 80;
+  const double set_up_cost = Backend::shares_host_memory ? 3000 : 1500 * (1 + 65'000 / volume);
   // Half of the digits take about 0.4 of the iterations.
-  SolveSettings probe{1e-5, {}, {}, static_cast<int>(0.4 * (solve + set_up / sources))};
+  SolveSettings probe{1e-5, {}, {}, static_cast<int>(0.4 * (solve_cost + set_up_cost / sources))};
   probe.on_failure = OnFailure::report;
   const auto noise = random_sources<4>(lattice, 1, Noise::z2, {});
-  return !WilsonSolver(op, bicgstab).solve(noise, probe).report.converged();
+  const SolveReport report = WilsonSolver(op, bicgstab).solve(noise, probe).report;
+  // No progress at all means a kappa past the critical one, where multigrid stalls too.
+  return !report.converged() && report.residual() < 0.3;
 }
 
 }  // namespace stapler

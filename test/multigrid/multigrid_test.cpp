@@ -9,7 +9,10 @@ using test::check_error;
 namespace {
 
 using SmallMultigrid = MultigridSolver<test::Backend, 8>;
-using SmallTransfer = Transfer<test::Backend, 8, WithSpins<4, Half>>;
+using SmallTransfer = Transfer<test::Backend, 8>;
+static_assert(std::is_move_assignable_v<SmallTransfer>);
+static_assert(std::is_same_v<CoarseTransfer<test::Backend, 8, 16>::Fine,
+                             CoarseField<test::Backend, 16, float>>);
 
 struct Gamma5 {
   detail::Vectors<WithSpins<4, Half>> out, in;
@@ -244,6 +247,7 @@ TEST_CASE("multigrid chooses blocks for any even extents, and says so") {
   refused("holds only 12 independent vectors of each chirality, not 24", {{}, {{1, 1, 1, 2}}});
   refused("number of levels is 0", {0});
   refused("entries for 3 levels, but ask for 2", {2, {}, {8, 4, 4}});
+  refused("level 2 has 2x2x2x2 sites on each rank, and the next would be no smaller", {8});
   refused("smoothing is 0", {{}, {}, {0}});
   refused("iterations is 65", {{}, {}, {}, {65}});
   refused("relaxation is -1", {{}, {}, {}, {}, -1});
@@ -252,11 +256,23 @@ TEST_CASE("multigrid chooses blocks for any even extents, and says so") {
 TEST_CASE("multigrid pays for light quarks alone, and only if it fits") {
   const auto pays = [](double kappa, int sources, std::size_t memory) {
     const Lattice lattice(Context<test::Backend>({{}, memory}), {4, 4, 4, 4});
-    return multigrid_pays(WilsonOperator(warm_start(lattice, {1}), {kappa}), sources);
+    return multigrid_pays(smooth_clover(lattice, kappa), sources);
   };
   CHECK_FALSE(pays(0.05, 4000, std::size_t{1} << 32));
-  CHECK(pays(0.3, 4000, std::size_t{1} << 32));
-  CHECK_FALSE(pays(0.3, 4000, std::size_t{1} << 30));
+  CHECK(pays(0.15, 4000, std::size_t{1} << 32));
+  CHECK_FALSE(pays(0.15, 4000, std::size_t{1} << 30));
+  CHECK_FALSE(pays(10, 4000, std::size_t{1} << 32));
+}
+
+TEST_CASE("GCR restarts early where memory is short") {
+  const auto peak = [](std::size_t memory) {
+    const Lattice lattice(Context<test::Backend>({{}, memory}), {4, 4, 4, 4});
+    const WilsonSolver solver(smooth_clover(lattice, 0.1), gcr);
+    CHECK(solver.solve(test::spinor_noise(lattice, 2)).report.converged());
+    return lattice.context().memory().peak();
+  };
+  const std::size_t unlimited = peak(std::size_t{1} << 30);
+  CHECK(peak(unlimited - 100'000) <= unlimited - 100'000);
 }
 
 TEST_CASE("multigrid takes under a quarter of BiCGStab's iterations", "[reference]") {

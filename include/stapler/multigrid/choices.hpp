@@ -95,6 +95,9 @@ STAPLER_COLD inline std::vector<MultigridLevel> choose_levels(const Geometry& ge
     const bool pays =
         (depth == 0 || product(extents) > 1000) && capacity(blocking, numbers) >= 2 * vectors;
     if (depth + 1 >= least && !pays) break;
+    if (blocking.coarse == local)
+      throw InvalidArgument(concat("multigrid's level ", depth, " has ", to_string(local),
+                                   " sites on each rank, and the next would be no smaller"));
     require_room(blocking, numbers, vectors);
     levels.back().blocking = blocking;
     for (int mu = 0; mu < 4; ++mu) extents[mu] = extents[mu] / local[mu] * blocking.coarse[mu];

@@ -94,7 +94,12 @@ STAPLER_COLD void build_below(Level<Backend, Nc, Operator>& level, const Field& 
   level.coarser.reset();
   level.transfer.reset();
   std::optional<Field> all = on_all_sites(level, v, choices.seed);
-  level.transfer = std::make_shared<Transfers>(*all, *level.chosen.blocking);
+  try {
+    level.transfer = std::make_shared<Transfers>(*all, *level.chosen.blocking);
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(concat("multigrid's set-up failed on level ", depth,
+                                 ", as it does far past the critical kappa: ", error.what()));
+  }
   typename Transfers::Coarse restricted(level.transfer->coarse_lattice(), Nc);
   level.transfer->to_coarse(restricted, *all);
   all.reset();

@@ -24,7 +24,7 @@ STAPLER_COLD inline void require_room(const Blocking& blocking, int numbers, int
 
 /// P takes colour i of a chirality on a coarse site to vector i, on that block and with that
 /// chirality. `Policy` is that of the fine fields, which are spinors or coarse vectors.
-template <class Backend, int Nc, class Policy>
+template <class Backend, int Nc, class Policy = WithSpins<4, Half>>
 class Transfer {
   static_assert(Nc % 8 == 0 && Nc >= 8 && Nc <= 32, "a transfer has 8, 16, 24 or 32 vectors");
   using Pieces = detail::Pieces<Policy>;
@@ -39,7 +39,8 @@ class Transfer {
       : fine_(vectors.lattice()),
         blocking_(checked(vectors, blocking)),
         coarse_(coarsened(fine_, blocking)),
-        table_(fine_, coarse_.geometry(), blocking, Pieces::per_site, detail::chunks_of<Policy>),
+        table_(std::make_unique<Table>(fine_, coarse_.geometry(), blocking, Pieces::per_site,
+                                       detail::chunks_of<Policy>)),
         basis_(fine_.context().template allocate<std::uint32_t>(
             Layout::words(fine_.geometry(), Nc, 2 * Pieces::per_site))) {
     using Kernel = detail::OrthonormaliseBlocks<Nc, Policy>;
@@ -71,6 +72,7 @@ class Transfer {
 
  private:
   using Layout = detail::Records<2 * Pieces::numbers>;
+  using Table = detail::AggregateTable<Backend>;
 
   static Blocking checked(const Fine& vectors, const Blocking& blocking) {
     if (vectors.count() != Nc || vectors.sites() != Sites::all)
@@ -96,7 +98,7 @@ class Transfer {
     return {fine.context(), extents, {grid, fine.decomposition().partition}};
   }
 
-  detail::BlockBasis<Nc, Policy> basis() const { return {table_.view(), {basis_.data(), Nc}}; }
+  detail::BlockBasis<Nc, Policy> basis() const { return {table_->view(), {basis_.data(), Nc}}; }
 
   template <template <int, class, int> class Kernel>
   STAPLER_OUTLINE void launch(const Fine& fine, const Coarse& coarse, int first) const {
@@ -120,8 +122,12 @@ class Transfer {
   Lattice<Backend> fine_;
   Blocking blocking_;
   Lattice<Backend> coarse_;
-  detail::AggregateTable<Backend> table_;
+  std::unique_ptr<const Table> table_;
   Buffer<Backend, std::uint32_t> basis_;
 };
+
+/// Between coarse fields of FineNc colours and coarser ones of Nc.
+template <class Backend, int Nc, int FineNc = Nc>
+using CoarseTransfer = Transfer<Backend, Nc, WithSpins<detail::coarse_kind(FineNc), float>>;
 
 }  // namespace stapler

@@ -30,13 +30,14 @@ class GcrIterations final : public CorrectingIterations<Backend, P> {
         preconditioner_(std::move(preconditioner)),
         basis_(this->r_, length, this->steps()) {}
 
-  /// One cycle.
+  /// One cycle, which is shorter where memory is.
   STAPLER_OUTLINE bool run() override {
     auto& steps = this->stage_.steps;
     const Batch all = active_sources(steps);
     if (all.count == 0) return false;
     int k = 0;
     for (Batch batch = all; k < basis_.length() && batch.count > 0; ++k) {
+      if (k > 1 && !basis_.fits(k + 1)) break;
       basis_.reserve(k + 1);
       preconditioner_(basis_.z(k), this->r_);
       this->multiply(basis_.w(k), basis_.z(k), batch, Begin{this->steps()});

@@ -37,7 +37,7 @@ struct Position {
 inline constexpr int group = 4;
 
 template <class P>
-struct Overlaps {
+struct SumBetas {
   Position now;
   const Vectors<P>* w;
   int first;
@@ -177,6 +177,13 @@ class Basis {
     views_.upload();
   }
 
+  /// Whether every rank has room for those, and for as much again as one iteration takes.
+  STAPLER_OUTLINE bool fits(int iterations) const {
+    if (iterations <= static_cast<int>(w_.size())) return true;
+    const std::size_t needed = 2 * (iterations + 1 - w_.size()) * r_.bytes();
+    return r_.lattice().ranks().sum(needed > r_.lattice().context().memory().spare() ? 1 : 0) == 0;
+  }
+
   Field& z(int k) { return z_[k]; }
   Field& w(int k) { return w_[k]; }
 
@@ -184,7 +191,7 @@ class Basis {
   STAPLER_OUTLINE void orthogonalise(int k, Batch batch) {
     const Position now = position(k);
     for (int first = 0; first < k; first += group) {
-      for_each_spot(r_, batch, Overlaps<P>{now, views_.device(), first}, &sums_);
+      for_each_spot(r_, batch, SumBetas<P>{now, views_.device(), first}, &sums_);
       sums_.template finish<2 * group>(batch, SetBetas{now, first});
     }
     for_each_spot(r_, batch, Orthogonalise<P>{now, views_.device(), vectors(r_)}, &sums_);
