@@ -92,9 +92,9 @@ TEST_CASE("vector halos are as small as their precision, and reach a user's sten
     cg(op.normal(), test::noise(lattice, 1, Sites::even), settings);
     return (lattice.context().halo_bytes() - before) / (2 * 3 * 32 * 2);
   };
-  CHECK(sent(Precision::full) == 10 * 48);
-  CHECK(sent(Precision::single) == 2 * 48 + 8 * 24);
-  CHECK(sent(Precision::half) == 2 * 48 + 8 * 16);
+  CHECK(sent(Precision::full) == 9 * 48);
+  CHECK(sent(Precision::single) == 48 + 8 * 24);
+  CHECK(sent(Precision::half) == 48 + 8 * 16);
 
   const auto gauge = warm_start(split({4, 4, 6, 4}, {{}, 15}), {1});
   const auto in = test::noise(gauge.lattice(), 4);

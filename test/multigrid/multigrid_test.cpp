@@ -212,7 +212,7 @@ TEST_CASE("low modes on the coarsest level carry multigrid to the critical kappa
   options.smoothing = {4, 2};
   options.relaxation = 30;
   const MultigridSolver solver(dirac.op, options);
-  CHECK(solver.finest().coarser->low.has_value());
+  CHECK(solver.finest().coarser->low != nullptr);
   const auto b = test::spinor_noise(dirac.op.lattice(), 1);
   const auto [x, report] = solver.solve(b);
   CHECK(dirac.residual(x, b, 0) <= 1e-10);

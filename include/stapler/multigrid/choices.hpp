@@ -117,8 +117,8 @@ STAPLER_COLD inline MultigridChoices choose(const Geometry& geometry, int vector
   for (std::size_t i = 0; i < choices.levels.size(); ++i) {
     MultigridLevel& level = choices.levels[i];
     level.smoothing = i < options.smoothing.size() ? options.smoothing[i]
-                      : i == 0                     ? 9
-                      : level.blocking             ? 2
+                      : i == 0                     ? 8
+                      : level.blocking             ? 3
                                                    : 8;
     within(level.smoothing, 1, most_smoothing, "smoothing");
     if (i > 0 && i <= options.iterations.size())

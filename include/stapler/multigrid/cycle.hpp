@@ -53,7 +53,7 @@ struct Level {
   struct LowModes {
     Field v, kv, u;
   };
-  std::optional<LowModes> low;
+  std::unique_ptr<const LowModes> low;
 
   bool corrects() const { return coarser || low; }
 
@@ -110,7 +110,7 @@ class Cycle {
       overlaps_->add(rest_, 1, r, -1, level_.low->kv, 0, all_of(r));
       return rest_;
     }
-    if (!coarser_) return r;
+    if (!coarser_) return r;  // NOLINT(bugprone-return-const-ref-from-parameter): a named field
     level_.op.clover(rest_, r);
     level_.transfer->to_coarse(coarser_->source, rest_);
     coarser_->solve();

@@ -61,7 +61,7 @@ STAPLER_COLD void deflate(CoarseLevel<Backend, Nc>& level, Seed seed) {
   if (!table.allFinite()) return;
   overlaps.table.upload();
   overlaps.add(low.u, 0, low.u, 1, low.v, 0, all_of(low.v));
-  level.low = std::move(low);
+  level.low = std::make_unique<typename Here::LowModes>(std::move(low));
 }
 
 /// Fits a level's smoother, once those below it have theirs. A coarse level then takes as many
@@ -91,11 +91,13 @@ template <class Backend, int Nc, class Operator, class Field>
 STAPLER_COLD void build_below(Level<Backend, Nc, Operator>& level, const Field& v,
                               const MultigridChoices& choices, int depth) {
   using Transfers = Transfer<Backend, Nc, typename Level<Backend, Nc, Operator>::Policy>;
+  if (!level.chosen.blocking) return;
+  const Blocking blocking = *level.chosen.blocking;
   level.coarser.reset();
   level.transfer.reset();
   std::optional<Field> all = on_all_sites(level, v, choices.seed);
   try {
-    level.transfer = std::make_shared<Transfers>(*all, *level.chosen.blocking);
+    level.transfer = std::make_shared<Transfers>(*all, blocking);
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(concat("multigrid's set-up failed on level ", depth,
                                  ", as it does far past the critical kappa: ", error.what()));
