@@ -12,7 +12,7 @@ struct Baseline {
   double quda_ms, target_ms;
 };
 
-inline constexpr std::array<Baseline, 51> baselines{{
+inline constexpr std::array<Baseline, 57> baselines{{
     {"fat.double", 8, 0.255, 0.028},
     {"fat.double", 16, 1.245, 0.28},
     {"fat.double", 32, 16.65, 4.1},
@@ -64,6 +64,12 @@ inline constexpr std::array<Baseline, 51> baselines{{
     {"multigrid_setup", 32, 4250, 1700},
     {"multigrid_solve", 32, 122, 60},
     {"multigrid_solve.rhs12", 32, 1464, 480},
+    {"hisq_force.double", 16, 31.7, 3.0},
+    {"hisq_force.double", 24, 163, 15},
+    {"hisq_force.single", 16, 15.2, 1.5},
+    {"outer_product.double.terms16", 24, 4.98, 0.45},
+    {"gauge_force.double", 32, 16.7, 6.5},
+    {"wilson_flow.double", 32, 4.50, 2.5},
 }};
 
 }  // namespace bench

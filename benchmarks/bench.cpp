@@ -1,6 +1,7 @@
 // Times the library, checks each result, and compares with QUDA where its time is known.
 #include "baseline.hpp"
 #include "coarse_cases.hpp"
+#include "dynamics_cases.hpp"
 #include "link_cases.hpp"
 #include "multigrid_cases.hpp"
 #include "staggered_cases.hpp"
@@ -45,7 +46,7 @@ bool runs_at(const Case& which, const Extents& extents, const Job& job) {
   const auto named = [&](const bench::Baseline& row) { return row.name == which.name; };
   if (std::any_of(bench::baselines.begin(), bench::baselines.end(), named))
     return baseline(which.name, extents) != nullptr;
-  return !job.prefixes.empty() && extents == hypercube(32);
+  return !job.prefixes.empty() && extents == hypercube(which.extent);
 }
 
 driver::Record row(const std::string& name, const Extents& extents, const bench::Outcome& outcome,
@@ -70,6 +71,7 @@ driver::Record row(const std::string& name, const Extents& extents, const bench:
                                  {"quda_ms", known->quda_ms},
                                  {"vs_quda", known->quda_ms / ms}});
   }
+  record.insert(record.end(), outcome.more.begin(), outcome.more.end());
   return record;
 }
 
@@ -90,7 +92,8 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
   driver::refuse_if(!job.gauge.empty() && !job.extents, "--gauge needs --dim");
   auto cases = bench::link_cases<Backend>();
   for (const auto& more : {bench::staggered_cases<Backend>(), bench::wilson_cases<Backend>(),
-                           bench::coarse_cases<Backend>(), bench::multigrid_cases<Backend>()})
+                           bench::coarse_cases<Backend>(), bench::multigrid_cases<Backend>(),
+                           bench::dynamics_cases<Backend>()})
     cases.insert(cases.end(), more.begin(), more.end());
   for (const std::string& prefix : job.prefixes) {
     const auto matches = [&](const auto& which) { return which.name.rfind(prefix, 0) == 0; };
@@ -103,9 +106,9 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
 
   const double copy_gbs = bench::copy_rate(context);
   std::vector<driver::Record> rows;
-  for (const Extents& extents :
-       job.extents ? std::vector{*job.extents}
-                   : std::vector{hypercube(4), hypercube(8), hypercube(16), hypercube(32)}) {
+  for (const Extents& extents : job.extents ? std::vector{*job.extents}
+                                            : std::vector{hypercube(4), hypercube(8), hypercube(16),
+                                                          hypercube(24), hypercube(32)}) {
     std::optional<bench::Harness<Backend>> harness;
     for (const auto& which : cases) {
       if (!runs_at(which, extents, job)) continue;

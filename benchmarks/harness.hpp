@@ -21,6 +21,7 @@ struct Outcome {
   double error, tolerance;
   double bytes_per_site, flops_per_site;
   int iterations = 0;
+  driver::Record more{};
 };
 
 /// Throws if the error is past its tolerance, which is at least that of float if halos were sent in
@@ -118,6 +119,8 @@ struct Case {
   std::string name;
   Outcome (*run)(const Harness<Backend>&);
   bool needs_even_extents = false;
+  /// Where it runs without --dim, if it has no baseline.
+  int extent = 32;
 };
 
 /// Bytes read plus bytes written in a large copy, in GB/s.

@@ -28,10 +28,9 @@ driver::Record generate(const stapler::Context<Backend>& context, const Job& job
   for (int sweep = 1; sweep <= job.sweeps; ++sweep) {
     heatbath.sweep(gauge);
     plaquettes.push_back(stapler::plaquette(gauge).mean());
-    const auto left = static_cast<int>(clock.seconds() / sweep * (job.sweeps - sweep));
     driver::show_progress("sweep " + std::to_string(sweep) + " of " + std::to_string(job.sweeps) +
-                          ", plaquette " + std::to_string(plaquettes.back()) + ", " +
-                          std::to_string(left) + " s left");
+                          ", plaquette " + std::to_string(plaquettes.back()) +
+                          clock.left(1.0 * sweep / job.sweeps));
   }
   const double seconds = clock.seconds();
   if (!job.out.empty()) stapler::write_gauge(job.out, gauge, job.writing);

@@ -154,9 +154,7 @@ void complete(const driver::Program& program, Job& job) {
         stapler::detail::concat("iteration ", iterations, ", residual ", residual));
   };
   driver::require_different_files({job.gauge, job.plot});
-  program.ranks().together([&] {
-    if (!job.plot.empty() && program.ranks().rank() == 0) stapler::require_writable(job.plot);
-  });
+  if (!job.plot.empty()) driver::require_plottable(job.plot, program.ranks());
 }
 
 }  // namespace

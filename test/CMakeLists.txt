@@ -25,10 +25,11 @@ endfunction()
 set(for_each_backend
     blas/blas_test.cpp comm/quark_ranks_test.cpp comm/ranks_test.cpp comm/wilson_ranks_test.cpp
     dirac/staggered_test.cpp dirac/wilson_test.cpp field/spinor_test.cpp field/transfer_test.cpp
-    field/vector_test.cpp gauge/gauge_test.cpp io/files_test.cpp lattice/lattice_test.cpp
+    field/vector_test.cpp gauge/force_test.cpp gauge/gauge_test.cpp hmc/rhmc_test.cpp
+    io/files_test.cpp lattice/lattice_test.cpp
     measure/measure_test.cpp multigrid/coarse_test.cpp multigrid/multigrid_test.cpp
-    smear/fat_links_test.cpp smear/unitarize_test.cpp solve/solver_test.cpp
-    solve/wilson_solver_test.cpp)
+    smear/fat_links_test.cpp smear/quark_force_test.cpp smear/unitarize_test.cpp
+    solve/solver_test.cpp solve/wilson_solver_test.cpp)
 list(TRANSFORM for_each_backend REPLACE "(.+)" "#include \"\\1\"\n")
 list(JOIN for_each_backend "" includes)
 
@@ -69,7 +70,7 @@ endif()
 stapler_tests(drivers examples/drivers_test.cpp)
 target_link_libraries(test_drivers PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(test_drivers PRIVATE "STAPLER_MPIRUN=\"${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}\"")
-add_dependencies(test_drivers bench fat_links gauge_convert gauge_info generate multigrid_benchmark pion)
+add_dependencies(test_drivers bench fat_links flow gauge_convert gauge_info generate multigrid_benchmark pion rhmc)
 
 add_test(NAME custom_kernel COMMAND custom_kernel)
 add_test(NAME custom_codec COMMAND custom_codec)

@@ -94,24 +94,38 @@ Matrix polar(const Matrix& v) {
   return result;
 }
 
-Links fat(const Links& u, const Coefficients& c) {
-  return [u, c](Site x, int mu) {
-    const int m = mu + 1;
-    // Each kind of path is summed by itself, so that rounding errors stay near those of one term.
-    std::array<Matrix, 6> sums{u(x, mu)};
-    for (const int a : sideways(mu)) {
-      sums[2] = sums[2] + path(u, x, {a, m, -a});
-      sums[5] = sums[5] + path(u, x, {a, a, m, -a, -a});
-      for (const int b : sideways(mu)) {
-        if (std::abs(b) == std::abs(a)) continue;
-        sums[3] = sums[3] + path(u, x, {a, b, m, -b, -a});
-        for (const int d : sideways(mu)) {
-          if (std::abs(d) == std::abs(a) || std::abs(d) == std::abs(b)) continue;
-          sums[4] = sums[4] + path(u, x, {a, b, d, m, -d, -b, -a});
-        }
+std::array<std::vector<std::vector<int>>, 6> smearing_paths(int mu) {
+  const int m = mu + 1;
+  std::array<std::vector<std::vector<int>>, 6> paths;
+  paths[0] = {{m}};
+  paths[1] = {{m, m, m}};
+  for (const int a : sideways(mu)) {
+    paths[2].push_back({a, m, -a});
+    paths[5].push_back({a, a, m, -a, -a});
+    for (const int b : sideways(mu)) {
+      if (std::abs(b) == std::abs(a)) continue;
+      paths[3].push_back({a, b, m, -b, -a});
+      for (const int d : sideways(mu)) {
+        if (std::abs(d) != std::abs(a) && std::abs(d) != std::abs(b))
+          paths[4].push_back({a, b, d, m, -d, -b, -a});
       }
     }
-    return c[0] * sums[0] + c[2] * sums[2] + c[3] * sums[3] + c[4] * sums[4] + c[5] * sums[5];
+  }
+  return paths;
+}
+
+Links fat(const Links& u, const Coefficients& c) {
+  const std::array paths{smearing_paths(0), smearing_paths(1), smearing_paths(2),
+                         smearing_paths(3)};
+  return [u, c, paths](Site x, int mu) {
+    Matrix total{};
+    for (const int kind : {0, 2, 3, 4, 5}) {
+      // Each kind of path is summed by itself, so that rounding errors stay near those of one term.
+      Matrix sum{};
+      for (const auto& steps : paths[mu][kind]) sum = sum + path(u, x, steps);
+      total = total + c[kind] * sum;
+    }
+    return total;
   };
 }
 

@@ -30,6 +30,9 @@ Matrix path(const Links& u, Site x, const std::vector<int>& steps);
 /// The unitary factor of the polar decomposition, by Newton's iteration in long double.
 Matrix polar(const Matrix& v);
 
+/// For each of the coefficients, the paths of a link in direction mu.
+std::array<std::vector<std::vector<int>>, 6> smearing_paths(int mu);
+
 Links fat(const Links& u, const Coefficients& c);
 Links naik(const Links& u, const Coefficients& c);
 Links unitarized(const Links& v);

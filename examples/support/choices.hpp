@@ -140,6 +140,13 @@ Record describe_input(const Loaded& input, const std::string& path) {
   return record;
 }
 
+/// Throws if rank 0 will not be able to write a plot there.
+inline void require_plottable(const std::string& path, const stapler::Ranks& ranks) {
+  ranks.together([&] {
+    if (ranks.rank() == 0) stapler::require_writable(path);
+  });
+}
+
 /// --format
 inline void add_format_option(Program& program, stapler::WriteOptions& options) {
   using stapler::FileFormat;

@@ -65,7 +65,9 @@ std::string draw(const Panel& panel) {
   std::vector<std::pair<double, double>> points;
   for (std::size_t i = 0; i < panel.values.size(); ++i) {
     const double y = logarithmic ? std::log10(panel.values[i]) : panel.values[i];
-    if (std::isfinite(y)) points.emplace_back(panel.first + panel.step * static_cast<double>(i), y);
+    if (std::isfinite(y))
+      points.emplace_back(std::min(panel.first + panel.step * static_cast<double>(i), panel.last),
+                          y);
   }
   double least = points.empty() ? 0 : points[0].second;
   double most = least;

@@ -19,6 +19,11 @@ namespace {
 using Json = nlohmann::ordered_json;
 using stapler::detail::concat;
 
+template <class T>
+constexpr bool is_list = false;
+template <class T>
+constexpr bool is_list<std::vector<T>> = true;
+
 Json to_json(const Record& record) {
   Json object = Json::object();
   for (const auto& [key, value] : record) {
@@ -46,8 +51,10 @@ std::string to_text(const Value& value, int digits) {
             lines += concat('\n', std::setw(8), i + 1, "  ", std::setprecision(digits), item[i]);
           }
           return lines;
-        } else {
+        } else if constexpr (!is_list<std::decay_t<decltype(item)>>) {
           return concat(std::setprecision(digits), item);
+        } else {
+          return Json(item).dump();
         }
       },
       value);
@@ -111,7 +118,8 @@ void Program::option(const std::string& name, T& value, const std::string& help)
     // An unset shell variable must not pass for an absent flag.
     option->check([](const std::string& text) { return text.empty() ? "the name is empty" : ""; });
   }
-  if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::optional<int>>) {
+  if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::optional<int>> ||
+                std::is_same_v<T, std::vector<int>>) {
     // CLI11 would wrap a negative number around, and take 010 for eight.
     option->transform([](const std::string& text) {
       if (text.empty() || text.find_first_not_of("0123456789") != std::string::npos) {
@@ -129,6 +137,7 @@ template void Program::option(const std::string&, std::uint64_t&, const std::str
 template void Program::option(const std::string&, double&, const std::string&);
 template void Program::option(const std::string&, std::string&, const std::string&);
 template void Program::option(const std::string&, std::vector<double>&, const std::string&);
+template void Program::option(const std::string&, std::vector<int>&, const std::string&);
 template void Program::option(const std::string&, std::vector<std::string>&, const std::string&);
 
 void Program::option(const std::string& name, std::optional<stapler::Extents>& extents,
@@ -202,19 +211,43 @@ void Program::print(const Record& record, const std::vector<Record>& rows) const
   if (!rows.empty()) print_table(rows, 4);
 }
 
-void Program::print_series(
-    Record record, const std::string& index,
-    const std::vector<std::pair<std::string, std::vector<double>>>& series) const {
+void Program::print_series(Record record, const std::string& index, const Record& series,
+                           int first) const {
   if (state_->json) record.insert(record.end(), series.begin(), series.end());
   print(record);
   if (state_->json) return;
-  std::vector<Record> rows(series.front().second.size());
+  const Json columns = to_json(series);
+  std::vector<Record> rows(columns.front().size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    rows[i].emplace_back(index, static_cast<std::int64_t>(i));
-    for (const auto& [key, values] : series)
-      rows[i].emplace_back(key, std::isnan(values[i]) ? Value(std::string("-")) : Value(values[i]));
+    rows[i].emplace_back(index, static_cast<std::int64_t>(first + i));
+    for (const auto& [key, values] : columns.items()) {
+      const Json& item = values[i];
+      rows[i].emplace_back(key, item.is_boolean() ? Value(std::string(item == true ? "yes" : "no"))
+                                : std::isnan(item.get<double>()) ? Value(std::string("-"))
+                                                                 : Value(item.get<double>()));
+    }
   }
-  print_table(rows, 12);
+  if (!rows.empty()) print_table(rows, 12);
+}
+
+void Program::print_rows(Record record, const std::vector<std::string>& columns,
+                         const std::vector<std::vector<double>>& rows) const {
+  if (state_->json) record.emplace_back("rows", rows);
+  print(record);
+  if (state_->json) return;
+  std::vector<Record> lines(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (std::size_t j = 0; j < columns.size(); ++j) lines[i].emplace_back(columns[j], rows[i][j]);
+  }
+  print_table(lines, 12);
+}
+
+std::string Stopwatch::left(double fraction) const {
+  if (!(fraction > 0)) return "";
+  const double rest = seconds() * (1 - fraction) / fraction;
+  return rest < 100    ? concat(", ", std::lround(rest), " s left")
+         : rest < 6000 ? concat(", ", std::lround(rest / 60), " min left")
+                       : concat(", ", std::lround(rest / 3600), " h left");
 }
 
 void refuse_if(bool wrong, const char* cause) {

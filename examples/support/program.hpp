@@ -17,8 +17,8 @@
 
 namespace driver {
 
-using Value =
-    std::variant<std::string, std::int64_t, double, stapler::Extents, std::vector<double>>;
+using Value = std::variant<std::string, std::int64_t, double, stapler::Extents, std::vector<double>,
+                           std::vector<bool>, std::vector<std::vector<double>>>;
 /// Named results, in the order in which they are shown.
 using Record = std::vector<std::pair<std::string, Value>>;
 
@@ -63,9 +63,14 @@ class Program {
   /// Prints the results as a table or, with --json, as one object. `rows` go under "results".
   void print(const Record& record, const std::vector<Record>& rows = {}) const;
 
-  /// The same for series over 0, 1, 2...: as arrays, or as columns beside one named `index`.
-  void print_series(Record record, const std::string& index,
-                    const std::vector<std::pair<std::string, std::vector<double>>>& series) const;
+  /// The same for series of numbers or truths: as arrays, or as columns beside one named `index`,
+  /// which counts from `first`.
+  void print_series(Record record, const std::string& index, const Record& series,
+                    int first = 0) const;
+
+  /// The same for rows of numbers, which go under "rows".
+  void print_rows(Record record, const std::vector<std::string>& columns,
+                  const std::vector<std::vector<double>>& rows) const;
 
  private:
   void choose(const std::string& name, const std::vector<std::string>& words,
@@ -79,6 +84,8 @@ class Program {
 class Stopwatch {
  public:
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+  /// ", 3 min left", when this fraction of the work is done.
+  std::string left(double fraction) const;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -183,11 +183,15 @@ TEST_CASE("bench checks its cases") {
   CHECK(
       run_json("bench --dim 4 2 2 2 --niter 1 --sweeps 2 --case wilson clover "
                "half_wilson.pack.half half_wilson.retrieve.float4 half_wilson.bus.load")["results"]
-          .size() == 11);
+          .size() == 12);
   CHECK(run_json(
             "bench --dim 4 2 4 2 --niter 1 --sweeps 2 --case hisq_dslash cg multishift propagator")
             ["results"]
                 .size() == 14);
+  CHECK(run_json(
+            "bench --dim 2 2 2 2 --niter 1 --sweeps 2 --case hisq_force.single outer gauge_force")
+            ["results"]
+                .size() == 3);
   const json report =
       run_json("bench --dim 4 2 4 6 --niter 1 --sweeps 2 --case fat. hisq.double heatbath");
   CHECK(report["copy_gbs"] > 0);
@@ -305,5 +309,49 @@ TEST_CASE("pion agrees with MILC on 1, 2 and 4 ranks", "[reference]") {
     REQUIRE(pion["correlator"].size() == known["C"].size());
     for (std::size_t t = 0; t < known["C"].size(); ++t)
       CHECK(difference(pion["correlator"][t], known["C"][t]) < 1e-9 * known["C"][t].get<double>());
+  }
+}
+
+TEST_CASE("rhmc resumes after a kill as if never stopped, and flow reads what it keeps") {
+  const test::Scratch scratch;
+  const std::string rhmc =
+      "rhmc --dim 2 2 2 4 --start cold --u0 0.85 --masses 0.3 0.6 --flavors 2 1 --naik-epsilons 0 "
+      "-0.2 --length 0.1 --trajectories 6 ";
+  const json whole =
+      run_json(rhmc + "--out " + scratch / "lat --every 3 --plot " + scratch / "a.svg");
+  REQUIRE(whole["accepted"].size() == 6);
+  CHECK(whole["accepted"][0].is_boolean());
+  CHECK(test::load(scratch / "a.svg").find("ΔH") != std::string::npos);
+
+  const std::string saving = rhmc + "--checkpoint " + scratch / "run";
+  run(saving + " & until grep -qs trajectory " + scratch / "run/checkpoint.txt" +
+      " || ! kill -0 $!; do sleep 0.01; done; kill -9 $!; wait");
+  const json resumed = run_json(saving);
+  CHECK(resumed["resumed_at"] > 0);
+  CHECK(resumed["delta_h"] == whole["delta_h"]);
+  CHECK(test::load(scratch / "run/checkpoint.6.ildg") == test::load(scratch / "lat.6"));
+  check_fails(saving + " --beta 6", "it has beta 5.8, not 6");
+  check_fails("rhmc --masses 0.1 0.2 --flavors 2", "one value for each");
+  check_fails("rhmc --dim 2 2 2 3 --masses 0.1 --flavors 2", "even extents");
+
+  const std::string flow = "flow --gauge " + scratch / "lat.3";
+  const json rows = run_json(flow + " --step 0.1 --time 0.25 --plot " + scratch / "b.svg")["rows"];
+  REQUIRE(rows.size() == 4);
+  CHECK((rows[3][0] == 0.25 && rows[3][1] < rows[0][1]));
+  check_fails(flow + " --step 0.5", "unstable");
+  check_fails("flow", "--gauge");
+}
+
+TEST_CASE("flow equals MILC's", "[reference]") {
+  const auto data = test::reference_data();
+  if (!data) return;
+  const json reference = json::parse(test::load(*data / "milc_flow.json"));
+  for (const json& flow : reference["flows"]) {
+    const std::string lattice = flow["lattice"], action = flow["action"];
+    const json rows = run_json("flow --step 0.0625 --time 1 --action " + action + " --gauge " +
+                               (*data / "gauge" / ("lat.sample." + lattice)).string())["rows"];
+    REQUIRE(rows.size() == flow["rows"].size());
+    for (std::size_t i = 0; i < 4 * rows.size(); ++i)
+      CHECK(difference(rows[i / 4][i % 4], flow["rows"][i / 4][i % 4]) < 1e-12);
   }
 }

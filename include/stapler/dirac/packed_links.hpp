@@ -40,15 +40,19 @@ struct DiracOptions {
 
 namespace detail {
 
+STAPLER_COLD inline void require_valid(const Boundary& boundary) {
+  for (const Complex<double> phase : boundary.phase) {
+    if (!(std::fabs(norm2(phase) - 1) < 1e-14))
+      throw InvalidArgument("a boundary phase does not have modulus 1");
+  }
+}
+
 template <class Field>
 STAPLER_COLD Boundary boundary_for(const Field& links, const DiracOptions& options) {
   const Boundary boundary = options.boundary.value_or(
       links.signs().phases == Phases::staggered_periodic ? Boundary::periodic()
                                                          : Boundary::antiperiodic());
-  for (const Complex<double> phase : boundary.phase) {
-    if (!(std::fabs(norm2(phase) - 1) < 1e-14))
-      throw InvalidArgument("a boundary phase does not have modulus 1");
-  }
+  require_valid(boundary);
   return boundary;
 }
 
@@ -87,8 +91,15 @@ STAPLER_OUTLINE void require_hop(const Lattice<Backend>& lattice, const Field& o
   require_separate(out, in);
 }
 
-/// Reads links with the staggered phase if they take one, and the boundary's for each time that
-/// they cross it.
+/// The staggered phase if the link takes one, and the boundary's for each time that it crosses it.
+STAPLER_HD Complex<double> link_phase(Site x, int mu, int hops, Phases phases,
+                                      const Boundary& boundary) {
+  Complex<double> phase{static_cast<double>(Signs{phases}(x, mu)), 0};
+  for (int end = x[mu] + hops; end >= x.geometry().extent(mu); end -= x.geometry().extent(mu))
+    phase = boundary.phase[mu] * phase;
+  return phase;
+}
+
 template <class Links>
 struct PhasedLinks {
   Links u;
@@ -97,10 +108,7 @@ struct PhasedLinks {
   int hops;
 
   STAPLER_HD Matrix<double> operator()(Site x, int mu) const {
-    Complex<double> phase{static_cast<double>(Signs{phases}(x, mu)), 0};
-    for (int end = x[mu] + hops; end >= x.geometry().extent(mu); end -= x.geometry().extent(mu))
-      phase = boundary.phase[mu] * phase;
-    return phase * precision_cast<double>(u(x, mu));
+    return link_phase(x, mu, hops, phases, boundary) * precision_cast<double>(u(x, mu));
   }
 };
 

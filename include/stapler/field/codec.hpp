@@ -2,7 +2,7 @@
 // layout, phases or scale. Any struct with these four members is one.
 #pragma once
 
-#include "stapler/math/su3.hpp"
+#include "stapler/math/algebra.hpp"
 
 namespace stapler {
 namespace detail {
@@ -81,6 +81,26 @@ struct Recon12 {
   template <class T>
   STAPLER_HD static Matrix<T> unpack(const Array<T, reals>& stored) {
     return with_third_row(detail::from_leading_reals<12>(stored.begin()));
+  }
+};
+
+/// A traceless antihermitian matrix. Any other is stored as that part of it.
+struct Antihermitian {
+  using Holds = Algebra;
+  static constexpr int reals = 8;
+
+  template <class T>
+  STAPLER_HD static Array<T, reals> pack(const Matrix<T>& any) {
+    const auto m = traceless_antihermitian(any);
+    return {{m(0, 1).re, m(0, 1).im, m(0, 2).re, m(0, 2).im, m(1, 2).re, m(1, 2).im, m(0, 0).im,
+             m(1, 1).im}};
+  }
+
+  template <class T>
+  STAPLER_HD static Matrix<T> unpack(const Array<T, reals>& r) {
+    return {{{{{{0, r[6]}, {r[0], r[1]}, {r[2], r[3]}}},
+              {{{-r[0], r[1]}, {0, r[7]}, {r[4], r[5]}}},
+              {{{-r[2], r[3]}, {-r[4], r[5]}, {0, -r[6] - r[7]}}}}}};
   }
 };
 

@@ -23,7 +23,7 @@ class LinkView {
   STAPLER_HD Matrix<Real> operator()(Site x, int mu) const { return at(x.index(), mu); }
 
   STAPLER_HD Matrix<Real> at(int index, int mu) const { return Layout::load(data_, index, mu); }
-  Pointer data() const { return data_; }
+  STAPLER_HD Pointer data() const { return data_; }
 
   /// Sets U_mu(x), from either precision. The caller vouches that the value is in the group.
   template <class T>

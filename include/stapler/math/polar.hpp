@@ -84,17 +84,23 @@ STAPLER_HD Matrix<double> polished(const Matrix<double>& w) {
   return w - 0.5 * (w * unitarity_defect(w));
 }
 
-/// The unitary factor from a singular value decomposition by one-sided Jacobi rotations, which
-/// never forms V†V and so loses no digits to it. Rank 2 leaves one phase free: it is chosen to make
-/// det W = 1, which is gauge covariant. For a lower rank or a V that is not finite, W is NaN.
-STAPLER_HD Matrix<double> polar_by_svd(const Matrix<double>& v) {
+/// V = left† diag(values) right, with unitary factors.
+struct Svd3 {
+  Matrix<double> left, right;
+  Array<double, 3> values;
+};
+
+/// By one-sided Jacobi rotations, which never form V†V and so lose no digits to it. Rank 2 leaves
+/// one phase free: it is chosen to make det(left† right) = 1, which is gauge covariant. For a lower
+/// rank or a V that is not finite, the factors are NaN.
+STAPLER_HD Svd3 singular_values(const Matrix<double>& v) {
   constexpr double negligible = 1e-15;
   double largest = 0;
   for (const auto& row : v.row) {
     for (const auto& z : row) largest = std::fmax(largest, std::fabs(z.re) + std::fabs(z.im));
   }
   auto b = (1 / largest) * v;  // becomes J V, with orthogonal rows
-  if (!(norm2(b) > 0)) return std::nan("") * v;
+  if (!(norm2(b) > 0)) return {std::nan("") * v, std::nan("") * v, {}};
   auto rotations = Matrix<double>::identity();
 
   STAPLER_NO_UNROLL
@@ -119,8 +125,10 @@ STAPLER_HD Matrix<double> polar_by_svd(const Matrix<double>& v) {
   if (weight(2) < weight(least)) least = 2;
   const int i = (least + 1) % 3;
   const int j = (least + 2) % 3;
-  if (!(std::fmin(weight(i), weight(j)) > negligible * negligible)) return std::nan("") * v;
+  if (!(std::fmin(weight(i), weight(j)) > negligible * negligible))
+    return {std::nan("") * v, std::nan("") * v, {}};
 
+  const auto values = array_of<3>([&](int k) { return largest * std::sqrt(weight(k)); });
   b.row[i] = normalised(b.row[i]);
   b.row[j] = normalised(b.row[j]);
   const auto normal = conj_cross(b.row[i], b.row[j]);
@@ -128,7 +136,12 @@ STAPLER_HD Matrix<double> polar_by_svd(const Matrix<double>& v) {
   const bool full_rank = norm2(along) > negligible * negligible;
   const auto phase = full_rank ? inverse_sqrt(norm2(along)) * along : Complex<double>{1, 0};
   for (int k = 0; k < 3; ++k) b(least, k) = phase * normal[k];
-  return adjoint(rotations) * b;
+  return {rotations, b, values};
+}
+
+STAPLER_HD Matrix<double> polar_by_svd(const Matrix<double>& v) {
+  const Svd3 svd = singular_values(v);
+  return adjoint(svd.left) * svd.right;
 }
 
 /// A unitary matrix over the principal cube root of its determinant.

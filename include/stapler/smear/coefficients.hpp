@@ -4,14 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "stapler/core/error.hpp"
+#include "stapler/gauge/tadpole.hpp"
 
 namespace stapler {
-
-/// The tadpole factor u0.
-struct Tadpole {
-  double value = 1;
-};
 
 /// HISQ's correction to the Naik term for heavy quarks.
 struct NaikEpsilon {
@@ -39,11 +34,7 @@ struct PathCoefficients {
   }
 
   static PathCoefficients asqtad(Tadpole u0 = {}) {
-    if (!(u0.value > 0) || std::isinf(u0.value)) {
-      throw InvalidArgument(
-          detail::concat("the tadpole factor u0 must be positive, not ", u0.value));
-    }
-    const double r = 1 / (u0.value * u0.value);
+    const double r = 1 / (checked(u0).value * u0.value);
     return {5.0 / 8, -r / 24, r / 16, r * r / 64, r * r * r / 384, -r * r / 16};
   }
 

@@ -1,0 +1,107 @@
+// Gradient flow, by Lüscher's third-order Runge-Kutta scheme.
+#pragma once
+
+#include "stapler/gauge/field_strength.hpp"
+#include "stapler/gauge/flow_scales.hpp"
+#include "stapler/gauge/force.hpp"
+
+namespace stapler {
+
+enum class FlowAction : std::uint8_t { wilson, symanzik };
+
+struct FlowSettings {
+  FlowAction action = FlowAction::wilson;
+  double step = 0.01;
+  /// Where the flow ends. The last step is shorter if it has to be.
+  double time = 1;
+  /// Called on every rank with each row as it is measured.
+  std::function<void(const FlowRow&)> progress{};
+};
+
+namespace detail {
+
+/// Part i has the temporal plane (i, t), and the spatial one that is dual to it.
+template <class Links>
+struct SumFieldStrengths {
+  static constexpr Reach reach = staple_reach;
+  Links u;
+
+  STAPLER_HD Array<double, 3> operator()(Site x) const {
+    Array<double, 3> sums{};
+    Matrix<double> electric{};
+    STAPLER_NO_UNROLL
+    for (int plane = 0; plane < 6; ++plane) {
+      const int i = plane / 2;
+      const bool temporal = plane % 2 == 0;
+      const auto f = traceless_antihermitian(
+          field_strength(u, x, temporal ? i : (i + 1) % 3, temporal ? 3 : (i + 2) % 3));
+      if (temporal) {
+        electric = f;
+        sums[0] += norm2(f);
+      } else {
+        sums[1] += norm2(f);
+        sums[2] += real_inner(f, electric);
+      }
+    }
+    return sums;
+  }
+};
+
+/// The action whose force is the flow. Past the longest step, the roughest modes would grow.
+STAPLER_COLD inline GaugeAction flow_generator(FlowAction action, double step) {
+  const bool wilson = action == FlowAction::wilson;
+  const double longest = wilson ? 0.15 : 0.115;
+  if (!(step > 0 && step <= longest)) {
+    throw InvalidArgument(concat("the step is ", step, ", and must be positive and at most ",
+                                 longest, ", beyond which this flow is unstable"));
+  }
+  return wilson ? GaugeAction::wilson(3) : GaugeAction::symanzik(3);
+}
+
+}  // namespace detail
+
+/// The energy density and the topological charge, from the clover of plaquettes. The row's time is
+/// zero.
+template <class Backend, class Stored>
+FlowRow energy_and_charge(const LinkField<Backend, Stored, SU3>& gauge) {
+  const auto sums = sum_over_sites<detail::SumFieldStrengths, BlockShape<128, 2>>(reads(gauge));
+  const auto volume = static_cast<double>(gauge.lattice().volume());
+  return {0, sums[0] / volume, sums[1] / volume, sums[2] / (4 * M_PI * M_PI)};
+}
+
+/// Advances the field by one step, in three kernels.
+template <class Backend, class Stored>
+void flow_step(LinkField<Backend, Stored, SU3>& gauge, double step,
+               FlowAction action = FlowAction::wilson) {
+  const GaugeAction generator = detail::flow_generator(action, step);
+  MomentumField<Backend, Stored> exponent(gauge.lattice(), Uninitialized{});
+  LinkField<Backend, Stored, SU3> next(gauge.lattice(), Uninitialized{});
+  next.set_signs(gauge.signs());
+  for (const auto& [keep, share] : {std::pair(0.0, 0.25), {-17.0 / 9, 8.0 / 9}, {-1.0, 0.75}}) {
+    detail::push_by_gauge_force(exponent, keep, share * step, gauge, generator, &next);
+    std::swap(gauge, next);
+  }
+}
+
+/// Flows the field in place, and gives a row for time zero and for each step.
+template <class Backend, class Stored>
+std::vector<FlowRow> gradient_flow(LinkField<Backend, Stored, SU3>& gauge,
+                                   const FlowSettings& settings) {
+  detail::flow_generator(settings.action, settings.step);
+  const double steps = std::ceil(settings.time / settings.step - 1e-6);
+  if (!(settings.time >= 0 && steps <= 1e6)) {
+    throw InvalidArgument(detail::concat("the flow time is ", settings.time,
+                                         ", and must be from 0 to a million steps"));
+  }
+  std::vector<FlowRow> rows;
+  for (int n = 0; n <= steps; ++n) {
+    const double t = std::min(n * settings.step, settings.time);
+    if (n > 0) flow_step(gauge, std::min(settings.step, t - rows.back().t), settings.action);
+    rows.push_back(energy_and_charge(gauge));
+    rows.back().t = t;
+    if (settings.progress) settings.progress(rows.back());
+  }
+  return rows;
+}
+
+}  // namespace stapler
