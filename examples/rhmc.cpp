@@ -30,6 +30,18 @@ struct Job {
       flavours[i] = {{masses[i]}, counts[i], {epsilons.empty() ? 0 : epsilons[i]}};
     return stapler::Ensemble::hisq(beta, u0, flavours);
   }
+
+  /// Throws if a field that is to be kept after so many trajectories would replace a file.
+  void require_new_files(std::int64_t after, const stapler::Ranks& ranks) const {
+    if (out.empty()) return;
+    const std::int64_t last = std::min<std::int64_t>(trajectories, after + 100'000LL * every);
+    ranks.together([&] {
+      for (auto n = (after / every + 1) * every; n <= last && ranks.rank() == 0; n += every) {
+        if (std::filesystem::exists(concat(out, '.', n)))
+          throw stapler::FileError(concat(out, '.', n, " exists already: give --out another name"));
+      }
+    });
+  }
 };
 
 /// From the checkpoint if there is one, and else from the file, or from a hot or a cold start.
@@ -38,8 +50,14 @@ stapler::Rhmc<Backend> first_chain(const stapler::Context<Backend>& context, con
   if (!job.checkpoint.empty()) {
     auto resumed = stapler::resume_checkpoint(context, job.checkpoint, job.ensemble(), job.settings,
                                               job.reading);
-    if (resumed) return std::move(*resumed);
+    if (resumed) {
+      // A run may have been killed between keeping a field and saving its checkpoint.
+      job.require_new_files(static_cast<std::int64_t>(resumed->chain().trajectories.size()) + 1,
+                            context.ranks());
+      return std::move(*resumed);
+    }
   }
+  job.require_new_files(0, context.ranks());
   auto input = driver::first_field<stapler::StorageFor<double>>(
       context, job.gauge, job.reading, [&](const auto& lattice) {
         return job.cold ? stapler::cold_start(lattice)

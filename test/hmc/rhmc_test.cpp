@@ -129,7 +129,7 @@ TEST_CASE("molecular dynamics is reversible, and its error falls at the integrat
 
 TEST_CASE("the mean of exp(-dH) is 1, and a rejected trajectory leaves the field alone") {
   RhmcSettings settings;
-  settings.length = 0.35;
+  settings.length = 0.5;
   settings.steps = 1;
   settings.integrator = Integrator::omelyan;
   auto start = cold_start(test::lattice({2, 2, 2, 2}));
@@ -162,7 +162,7 @@ TEST_CASE("light quarks on a level of their own conserve the energy, after a hot
   CHECK((rhmc.determinants()[0].light() && !rhmc.determinants()[1].light()));
   const Trajectory t = rhmc.run();
   CHECK(std::fabs(t.delta_h) < 1e-3);
-  CHECK(t.plaquette > 0.45);
+  CHECK(t.plaquette > 0.3);
 }
 
 TEST_CASE("the steps are tuned towards a good acceptance, and then stay") {

@@ -53,6 +53,11 @@ TEST_CASE("outer products equal the naive ones, from vectors and from pairs") {
                          naive::outer_products(tables, {2, -1, 4, 0.5}, hops, {4, 2, 6, 2})) <
           1e-15);
   }
+  std::vector<double> last_alone(130);
+  last_alone.back() = 1;
+  CHECK(test::same_bits(
+      outer_products(test::noise(lattice, 130), last_alone).naik,
+      outer_products(random_sources(lattice, 1, Noise::gaussian, {1}, Sites::all, 129), {1}).naik));
   CHECK(link_norm2(outer_products(test::Vectors<>(lattice, 0), {}).fat) == 0);
   check_error<InvalidArgument>("4 weights for 3 vectors",
                                [&] { outer_products(test::noise(lattice, 3), weights); });

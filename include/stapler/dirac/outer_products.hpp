@@ -16,10 +16,10 @@ namespace detail {
 template <class Stored, class P>
 struct SumOuterProducts {
   using Real = typename Stored::Real;
-  static constexpr int each = spins_of<P>;
+  static constexpr int each = spins_of<P>, most = 128 / each;
   Accumulating<Stored> fat, naik;
   Array<ParityVectors<P>, 2> parts;
-  const Real* weights;
+  Array<Real, each * most> weights;
   int sources;
   Boundary boundary;
 
@@ -71,19 +71,22 @@ STAPLER_OUTLINE void sum_outer_products(OuterProducts<Backend, Choice>& out, boo
   if (static_cast<int>(weights.size()) != each * v.count())
     throw InvalidArgument(
         concat("there are ", weights.size(), " weights for ", each * v.count(), " vectors"));
-  Mirror<Backend, typename Stored::Real> list(v.lattice().context(), weights.size());
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    if (!std::isfinite(weights[i])) throw InvalidArgument(concat("a weight is ", weights[i]));
-    list.host[i] = static_cast<typename Stored::Real>(weights[i]);
+  for (const double weight : weights) {
+    if (!std::isfinite(weight)) throw InvalidArgument(concat("a weight is ", weight));
   }
-  list.upload();
-  const SumOuterProducts<Stored, P> kernel{{out.fat.view().unchecked, fresh},
-                                           {out.naik.view().unchecked, fresh},
-                                           v.parts(),
-                                           list.device(),
-                                           v.count(),
-                                           boundary};
-  for_each_reading<4, BlockShape<32, 3>>(v, {3}, kernel, {{32, 1, 1, 1}, {64, 16, 8}});
+  // The weights travel with the launch, so the host waits for no copy.
+  using Kernel = SumOuterProducts<Stored, P>;
+  for (int first = 0; first == 0 || first < v.count(); first += Kernel::most) {
+    Kernel kernel{{out.fat.view().unchecked, fresh && first == 0},
+                  {out.naik.view().unchecked, fresh && first == 0},
+                  {{v.part(0).from(first), v.part(1).from(first)}},
+                  {},
+                  std::min(v.count() - first, Kernel::most),
+                  boundary};
+    std::copy_n(weights.begin() + each * first, each * kernel.sources, kernel.weights.begin());
+    for_each_reading<4, BlockShape<32, 3>>(v, {first == 0 ? 3 : 0}, kernel,
+                                           {{32, 1, 1, 1}, {64, 16, 8}});
+  }
 }
 
 }  // namespace detail
@@ -99,8 +102,8 @@ VectorField<Backend, P> with_dslash(const StaggeredOperator<Backend>& op,
   return all;
 }
 
-/// In one pass over all vectors. A HalfWilsonField has two of them in each source, and so takes two
-/// weights for it. The epsilon and the boundary are those of the operator.
+/// In one pass for up to 128 vectors. A HalfWilsonField has two of them in each source, and so
+/// takes two weights for it. The epsilon and the boundary are those of the operator.
 template <class Choice = double, class Backend, class P>
 OuterProducts<Backend, Choice> outer_products(const VectorField<Backend, P>& v,
                                               const std::vector<double>& weights,

@@ -14,10 +14,12 @@ using MomentumField = LinkField<Backend, WithCodec<StorageFor<Choice>, Antihermi
 namespace detail {
 
 struct RandomMomenta {
+  /// Apart from those of links and of sources, so that one seed may serve all.
+  static constexpr std::uint64_t first_place = std::uint64_t{1} << 61;
   Seed seed;
 
   STAPLER_HD Matrix<double> operator()(Site x, int mu) const {
-    RandomStream random(seed, link_number(x, mu), 0);
+    RandomStream random(seed, first_place + link_number(x, mu), 0);
     Matrix<double> p{};
     STAPLER_NO_UNROLL
     for (int draw = 0; draw < 4; ++draw) {
