@@ -70,6 +70,7 @@ int main(int argc, char** argv) {
   program.option("--out", job.out, "Write the flowed field here");
   program.option("--plot", job.plot, "Draw t² E and the charge in this SVG file");
   driver::add_read_options(program, job.reading);
+  driver::add_double_only(program);
   driver::add_format_option(program, job.writing);
 
   return program.run(argc, argv, [&] {

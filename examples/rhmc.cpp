@@ -51,6 +51,10 @@ stapler::Rhmc<Backend> first_chain(const stapler::Context<Backend>& context, con
     auto resumed = stapler::resume_checkpoint(context, job.checkpoint, job.ensemble(), job.settings,
                                               job.reading);
     if (resumed) {
+      if (!job.gauge.empty() && stapler::read_links(context, job.gauge, job.reading).info.digest !=
+                                    resumed->chain().origin)
+        throw stapler::InvalidArgument(
+            concat(job.checkpoint, ": the checkpoint's chain did not start from ", job.gauge));
       // A run may have been killed between keeping a field and saving its checkpoint.
       job.require_new_files(static_cast<std::int64_t>(resumed->chain().trajectories.size()) + 1,
                             context.ranks());
@@ -68,7 +72,8 @@ stapler::Rhmc<Backend> first_chain(const stapler::Context<Backend>& context, con
 
 void show(const driver::Program& program, const Job& job, driver::Record record,
           const std::vector<stapler::Trajectory>& all) {
-  std::vector<double> plaquettes, delta_h, steps;
+  std::vector<double> plaquettes, delta_h;
+  std::vector<std::int64_t> steps;
   std::vector<bool> accepted;
   for (const stapler::Trajectory& t : all) {
     plaquettes.push_back(t.plaquette);
@@ -107,15 +112,25 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
         clock.left((count() - first + fraction) / (job.trajectories - first))));
   };
 
-  if (!job.checkpoint.empty()) stapler::save_checkpoint(job.checkpoint, rhmc);
+  // A folder that cannot be written is found before any work.
+  if (!job.checkpoint.empty() && first < job.trajectories)
+    stapler::save_checkpoint(job.checkpoint, rhmc);
+  int rejected = 0;
   while (count() < job.trajectories) {
     const stapler::Trajectory t = rhmc.run();
     if (!job.out.empty() && count() % job.every == 0)
       stapler::write_gauge(concat(job.out, '.', count()), rhmc.gauge(), job.writing);
     if (!job.checkpoint.empty()) stapler::save_checkpoint(job.checkpoint, rhmc);
-    if (!job.verbose || program.ranks().rank() != 0) continue;
-    driver::show_progress("");
-    std::cerr << concat("trajectory ", count(), ": ", to_string(t), '\n');
+    if (job.verbose && program.ranks().rank() == 0) {
+      driver::show_progress("");
+      std::cerr << concat("trajectory ", count(), ": ", to_string(t), '\n');
+    }
+    rejected = t.accepted ? 0 : rejected + 1;
+    if (rejected == 30) {
+      throw stapler::Error(
+          concat("30 trajectories in a row were rejected, the last with dH = ", t.delta_h, " in ",
+                 t.steps, " steps: give more --steps, or check --beta and --u0"));
+    }
   }
   const auto& lattice = rhmc.gauge().lattice();
   show(program, job,
@@ -143,8 +158,9 @@ int main(int argc, char** argv) {
   program.option("--naik-epsilons", job.epsilons, "For each mass; 0 if absent");
   program.option("--trajectories", job.trajectories,
                  "Run until the chain has so many, with those of its checkpoint");
-  program.option("--steps", settings.steps,
-                 "In a trajectory; if absent, tuned during the first 40");
+  program.option("--steps", settings.steps, "In a trajectory; tuned if absent");
+  program.option("--tuning", settings.tuning,
+                 "So many first trajectories tune the steps; discard them");
   program.option("--heavy-steps", settings.heavy_steps,
                  "Of the other quark forces, in each half step of the light ones");
   program.option("--gauge-steps", settings.gauge_steps, "Of the gauge force, in each half step");
@@ -153,7 +169,7 @@ int main(int argc, char** argv) {
                  {{"force-gradient", Integrator::force_gradient}, {"omelyan", Integrator::omelyan}},
                  "Of fourth or of second order");
   program.option("--preconditioning", job.preconditioning,
-                 "Masses at which the determinant is split; chosen if absent");
+                 "Masses at which the determinant is split; chosen if absent, and none with 0");
   program.option("--force-tol", settings.force_tolerance, "Of the solves in the force");
   program.option("--tol", settings.action_tolerance, "Of the heatbath and the Metropolis step");
   program.option("--max-iterations", settings.max_iterations, "For each solve");
@@ -171,6 +187,7 @@ int main(int argc, char** argv) {
   program.option("--plot", job.plot, "Draw the plaquette and dH in this SVG file");
   program.flag("--verbose", job.verbose, "Print a line for each trajectory on stderr");
   driver::add_read_options(program, job.reading, driver::Halos::own_option);
+  driver::add_double_only(program);
   driver::add_format_option(program, job.writing);
 
   return program.run(argc, argv, [&] {
@@ -179,9 +196,15 @@ int main(int argc, char** argv) {
     driver::refuse_if(job.every < 1, "--every must be 1 or more");
     driver::refuse_if(job.out.empty() && (program.given("--every") || program.given("--format")),
                       "--every and --format are for --out");
-    if (program.given("--preconditioning")) settings.preconditioning = job.preconditioning;
+    if (program.given("--preconditioning"))
+      settings.preconditioning =
+          job.preconditioning == std::vector{0.0} ? std::vector<double>{} : job.preconditioning;
     driver::require_different_files({job.gauge, job.plot});
-    if (!job.out.empty()) stapler::require_writable(job.out + ".0", job.writing, program.ranks());
+    std::error_code reported_later;
+    if (!job.checkpoint.empty())
+      std::filesystem::create_directories(job.checkpoint, reported_later);
+    if (!job.out.empty())
+      stapler::require_writable(concat(job.out, '.', job.every), job.writing, program.ranks());
     if (!job.plot.empty()) driver::require_plottable(job.plot, program.ranks());
     backend.visit([&](const auto& context) { run(program, context, job); });
   });

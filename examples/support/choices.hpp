@@ -82,6 +82,12 @@ class StorageChoice {
   int reals_ = 18;
 };
 
+/// --prec, for a program that has no choice.
+inline void add_double_only(Program& program) {
+  static int bits = 64;
+  program.choice("--prec", bits, {{"double", 64}}, "The field is always in double");
+}
+
 /// Whether --prec-halo is about links, or is declared by the program itself.
 enum class Halos : std::uint8_t { of_links, own_option };
 

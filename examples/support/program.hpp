@@ -17,8 +17,9 @@
 
 namespace driver {
 
-using Value = std::variant<std::string, std::int64_t, double, stapler::Extents, std::vector<double>,
-                           std::vector<bool>, std::vector<std::vector<double>>>;
+using Value =
+    std::variant<std::string, std::int64_t, double, stapler::Extents, std::vector<double>,
+                 std::vector<bool>, std::vector<std::int64_t>, std::vector<std::vector<double>>>;
 /// Named results, in the order in which they are shown.
 using Record = std::vector<std::pair<std::string, Value>>;
 

@@ -332,6 +332,11 @@ TEST_CASE("rhmc resumes after a kill as if never stopped, and flow reads what it
   CHECK(test::load(scratch / "run/checkpoint.6.ildg") == test::load(scratch / "lat.6"));
   check_fails(saving + " --beta 6", "it has beta 5.8, not 6");
   check_fails(rhmc + "--out " + scratch / "lat", "lat.3 exists already");
+  check_fails("rhmc --u0 0.85 --masses 0.3 0.6 --flavors 2 1 --naik-epsilons 0 -0.2 --gauge " +
+                  scratch / "lat.3 --checkpoint " + scratch / "run",
+              "did not start from");
+  check_fails("rhmc --dim 2 2 2 2 --start cold --steps 1 --length 10 --trajectories 99",
+              "in a row");
   check_fails("rhmc --masses 0.1 0.2 --flavors 2", "one value for each");
   check_fails("rhmc --dim 2 2 2 3 --masses 0.1 --flavors 2", "even extents");
 

@@ -104,9 +104,19 @@ TEST_CASE("a step of the flow equals the scheme written out, and ends at the tim
   CHECK(std::fabs(turned.energy() - rows.back().energy()) +
             std::fabs(turned.charge - rows.back().charge) <
         1e-13);
-  check_error<InvalidArgument>("unstable", [&] { flowed(u, 0.12); });
-  check_error<InvalidArgument>("must be positive", [&] { flowed(u, 0); });
-  check_error<InvalidArgument>("million steps", [&] { flowed(u, 1e-9); });
+  check_error<InvalidArgument>("unstable", [&] { flowed(u, 0.1); });
+  check_error<InvalidArgument>("the step is 0,", [&] { flowed(u, 0); });
+  check_error<InvalidArgument>("the number of steps is 1e+08", [&] { flowed(u, 1e-9); });
+}
+
+TEST_CASE("the longest step of each flow damps the roughest modes") {
+  for (const auto& [action, step] :
+       {std::pair(FlowAction::wilson, 0.15), {FlowAction::symanzik, 0.09}}) {
+    auto gauge = cold_start(test::lattice({2, 2, 2, 2}));
+    move_links(gauge, 1e-3, random_momenta(gauge.lattice(), {1}), gauge);
+    for (int n = 0; n < 60; ++n) flow_step(gauge, step, action);
+    CHECK(1 - plaquette(gauge).mean() < 1e-11);
+  }
 }
 
 TEST_CASE("t0 and w0 are exact for a cubic, and absent until they are reached") {

@@ -74,7 +74,7 @@ TEST_CASE("rational approximations meet their tolerance with few poles") {
     }
   }
   check_error<InvalidArgument>("the power is 1", [] { approximate_power(1, {1, 2}, 1e-5); });
-  check_error<InvalidArgument>("not positive", [] { approximate_power(0.5, {0, 2}, 1e-5); });
+  check_error<InvalidArgument>("low end is 0", [] { approximate_power(0.5, {0, 2}, 1e-5); });
   check_error<InvalidArgument>("but not to 1e-18", [] { approximate_power(0.5, {1, 2}, 1e-18); });
 }
 
@@ -272,6 +272,27 @@ TEST_CASE("a resumed chain continues bit for bit, and is refused for other physi
   damaged("wrong checksum", std::string(text).replace(text.find("42"), 2, "43"));
   write_gauge(folder + "/checkpoint.2.ildg", small_field());
   damaged("not the field", text);
+}
+
+TEST_CASE("a checkpoint keeps the bits of links with rounding errors, and clears what kills left") {
+  const test::Scratch scratch;
+  naive::Table drifted = naive::table_of(small_field());
+  for (double& real : drifted.reals) real *= 1 + 1e-13;
+  test::Gauge gauge = small_field();
+  detail::copy_links(gauge.lattice(), gauge.view(),
+                     test::field_of<double, General>(drifted).view());
+  TestRhmc rhmc(std::move(gauge), {{5.8}, {}});
+  save_checkpoint(scratch / "", rhmc);
+  const auto resumed = resume_checkpoint(test::context(), scratch / "", rhmc.ensemble());
+  CHECK((resumed && naive::table_of(resumed->gauge()).reals == drifted.reals));
+
+  rhmc.run();
+  rhmc.run();
+  for (const char* name :
+       {"checkpoint.1.ildg", ".stapler-1-2.tmp", "checkpoint.mine.ildg", "lat.1"})
+    test::save(scratch / name, "");
+  save_checkpoint(scratch / "", rhmc);
+  CHECK(scratch.files() == 4);
 }
 
 TEST_CASE("a checkpoint of version 1 opens") {

@@ -57,5 +57,12 @@ STAPLER_COLD std::string concat(Parts... parts) {  // NOLINT(performance-unneces
   return text.str();
 }
 
+/// The value, or an InvalidArgument if it is out of range or NaN.
+template <class T>
+STAPLER_COLD T within(T value, double least, double most, const char* name) {
+  if (value >= least && value <= most) return value;
+  throw InvalidArgument(concat(name, " is ", value, ", and must be from ", least, " to ", most));
+}
+
 }  // namespace detail
 }  // namespace stapler

@@ -75,7 +75,8 @@ struct SumLoops {
   }
 
   STAPLER_HD Array<double, 3> operator()(Site x, int mu) const {
-    // The parallelograms of this part lie across mu.
+    // A loop is the path (p, q, r) against (r, q, p). With a, b and c across mu:
+    //   0 to 2: (mu, nu) for nu > mu;   3 to 5: (mu, mu, nu);   6 to 9: (a, ±b, ±c).
     const int a = other_direction(mu, 0), b = other_direction(mu, 1), c = other_direction(mu, 2);
     Array<double, 3> sums{};
     STAPLER_NO_UNROLL

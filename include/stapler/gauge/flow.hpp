@@ -47,14 +47,15 @@ struct SumFieldStrengths {
   }
 };
 
-/// The action whose force is the flow. Past the longest step, the roughest modes would grow.
+/// The action whose force is the flow. The scheme damps a mode if its rate times the step is under
+/// 2.51, and the roughest has a rate of 16 times the plaquette's coefficient.
 STAPLER_COLD inline GaugeAction flow_generator(FlowAction action, double step) {
   const bool wilson = action == FlowAction::wilson;
-  const double longest = wilson ? 0.15 : 0.115;
-  if (!(step > 0 && step <= longest)) {
-    throw InvalidArgument(concat("the step is ", step, ", and must be positive and at most ",
-                                 longest, ", beyond which this flow is unstable"));
-  }
+  const double longest = wilson ? 0.15 : 0.09;
+  if (step > longest)
+    throw InvalidArgument(
+        concat("the step is ", step, ", and this flow is unstable above ", longest));
+  within(step, 1e-15, longest, "the step");
   return wilson ? GaugeAction::wilson(3) : GaugeAction::symanzik(3);
 }
 
@@ -89,10 +90,8 @@ std::vector<FlowRow> gradient_flow(LinkField<Backend, Stored, SU3>& gauge,
                                    const FlowSettings& settings) {
   detail::flow_generator(settings.action, settings.step);
   const double steps = std::ceil(settings.time / settings.step - 1e-6);
-  if (!(settings.time >= 0 && steps <= 1e6)) {
-    throw InvalidArgument(detail::concat("the flow time is ", settings.time,
-                                         ", and must be from 0 to a million steps"));
-  }
+  detail::within(settings.time, 0, HUGE_VAL, "the flow time");
+  detail::within(steps, 0, 1e6, "the number of steps");
   std::vector<FlowRow> rows;
   for (int n = 0; n <= steps; ++n) {
     const double t = std::min(n * settings.step, settings.time);

@@ -35,8 +35,7 @@ Complex<double> polyakov_loop(const LinkField<Backend, Stored, Group>& links, in
     throw InvalidArgument(detail::concat("direction ", mu, " is not 0, 1, 2 or 3"));
   const Lattice<Backend>& lattice = links.lattice();
   const int rounds = lattice.placement().grid[mu];
-  std::optional<GeneralField<Backend>> lines;
-  if (rounds > 1) lines.emplace(lattice);
+  const auto lines = rounds > 1 ? std::make_unique<GeneralField<Backend>>(lattice) : nullptr;
   using Lines = decltype(lines->view().unchecked);
   Array<double, 2> sums{};
   for (int round = 0; round < rounds; ++round) {

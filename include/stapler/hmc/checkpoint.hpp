@@ -3,6 +3,8 @@
 // the old gauge file go. So the folder holds a whole checkpoint at every moment.
 #pragma once
 
+#include <sys/file.h>
+
 #include "stapler/gauge/read.hpp"
 #include "stapler/gauge/write.hpp"
 #include "stapler/hmc/checkpoint_text.hpp"
@@ -34,26 +36,46 @@ STAPLER_COLD inline void require_same_chain(const std::filesystem::path& folder,
         concat(folder.string(), ": the checkpoint is of another chain: ", *difference));
 }
 
-/// Puts the folder's list of names on the disk, where the file system can.
-inline void sync_folder(const std::filesystem::path& folder) {
-  const int descriptor = ::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) return;
-  ::fsync(descriptor);
-  ::close(descriptor);
-}
+/// Makes a folder if need be, and keeps other writers out of it while it lives. A file system
+/// without locks leaves that to the user.
+class CheckpointFolder : File {
+ public:
+  STAPLER_COLD explicit CheckpointFolder(const std::filesystem::path& path)
+      : File(path), path_(path) {
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    if (error) fail("cannot make the folder: ", error.message());
+    descriptor_ = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    require(descriptor_ >= 0, "open");
+    ::flock(descriptor_, LOCK_EX);
+  }
 
-STAPLER_COLD inline void commit_checkpoint(const std::filesystem::path& folder,
-                                           const CheckpointText& now,
-                                           const std::optional<CheckpointText>& before) {
-  sync_folder(folder);
-  OutputFile file(folder / "checkpoint.txt");
-  file.write(now.text(), 0);
-  file.commit();
-  sync_folder(folder);
-  std::error_code ignored;
-  if (before && before->gauge_name() != now.gauge_name())
-    std::filesystem::remove(folder / before->gauge_name(), ignored);
-}
+  /// Call it once the gauge file is there.
+  STAPLER_COLD void commit(const CheckpointText& now) const {
+    ::fsync(descriptor_);
+    OutputFile file(path_ / "checkpoint.txt");
+    file.write(now.text(), 0);
+    file.commit();
+    ::fsync(descriptor_);
+  }
+
+  /// Removes the gauge files of trajectories before this one, and what kills have left half
+  /// written.
+  STAPLER_COLD void clear_before(std::size_t trajectory) const {
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(path_, ignored)) {
+      const std::string stem = entry.path().stem(), extension = entry.path().extension();
+      const bool older =
+          extension == ".ildg" && stem.rfind("checkpoint.", 0) == 0 &&
+          parse_number<std::size_t>(stem.substr(11)).value_or(trajectory) < trajectory;
+      if (older || (extension == ".tmp" && stem.rfind(".stapler-", 0) == 0))
+        std::filesystem::remove(entry, ignored);
+    }
+  }
+
+ private:
+  std::filesystem::path path_;
+};
 
 }  // namespace detail
 
@@ -64,6 +86,10 @@ STAPLER_COLD void save_checkpoint(const std::filesystem::path& folder, const Rhm
   const Ranks& ranks = rhmc.gauge().lattice().ranks();
   const detail::CheckpointText now{rhmc.gauge().lattice().extents(), rhmc.ensemble(),
                                    rhmc.settings().seed, rhmc.chain()};
+  std::unique_ptr<detail::CheckpointFolder> held;
+  ranks.together([&] {
+    if (ranks.rank() == 0) held = std::make_unique<detail::CheckpointFolder>(folder);
+  });
   const auto before = detail::find_checkpoint(folder, ranks);
   if (before) {
     detail::require_same_chain(folder, *before, now);
@@ -74,14 +100,10 @@ STAPLER_COLD void save_checkpoint(const std::filesystem::path& folder, const Rhm
                                            " trajectories that this chain does not continue"));
     }
   }
-  ranks.together([&] {
-    std::error_code error;
-    if (ranks.rank() == 0) std::filesystem::create_directories(folder, error);
-    if (error) throw FileError(folder.string() + ": cannot make the folder: " + error.message());
-  });
   write_gauge(folder / now.gauge_name(), rhmc.gauge());
   ranks.together([&] {
-    if (ranks.rank() == 0) detail::commit_checkpoint(folder, now, before);
+    if (held) held->commit(now);
+    if (held && before) held->clear_before(now.chain.trajectories.size());
   });
 }
 
@@ -99,7 +121,10 @@ STAPLER_COLD std::optional<Rhmc<Backend>> resume_checkpoint(const Context<Backen
       folder, *saved, {options.extents.value_or(saved->extents), ensemble, settings.seed, {}});
   options = {saved->extents, {}, OnBadChecksum::refuse, options.decomposition};
   const std::filesystem::path path = folder / saved->gauge_name();
-  auto gauge = read_gauge(context, path, options);
+  // As general links, which keep their bits whatever their rounding.
+  const auto stored = read_links(context, path, options).links;
+  GaugeField<Backend> gauge(stored.lattice(), Uninitialized{});
+  detail::copy_links(gauge.lattice(), gauge.view(), stored.view());
   const auto& past = saved->chain.trajectories;
   if (!past.empty() && !(std::fabs(plaquette(gauge).mean() - past.back().plaquette) < 1e-12))
     throw FileError(path.string() + ": not the field that the checkpoint was saved with");

@@ -9,6 +9,8 @@
 
 namespace stapler {
 
+inline constexpr double heaviest_light_mass = 0.1;
+
 /// (det R^power)^copies, where R = (K + 4 mass²) / (K + 4 heavier²), or the numerator alone.
 struct Determinant {
   double mass;
@@ -21,27 +23,20 @@ struct Determinant {
   Rational heatbath{}, action{}, force{};
 
   /// Such a ratio has a costly force that is small, and so can take long steps.
-  bool light() const { return heavier.value_or(HUGE_VAL) <= 0.1; }
+  bool light() const { return heavier.value_or(HUGE_VAL) <= heaviest_light_mass; }
 };
 
 namespace detail {
 
-STAPLER_COLD inline void require_mass(double mass) {
-  if (!(mass >= 1e-5 && mass <= 1e3))
-    throw InvalidArgument(concat("a mass is ", mass, ", and must be from 1e-5 to 1000"));
-}
+inline void require_mass(double mass) { within(mass, 1e-5, 1e3, "a mass"); }
 
 /// For each epsilon, the number of flavours at each mass.
 STAPLER_COLD inline auto flavours_by_epsilon(const std::vector<Flavour>& flavours) {
   std::map<double, std::map<double, int>> groups;
   for (const Flavour& flavour : flavours) {
     require_mass(flavour.mass.value);
-    if (flavour.count < 1 || flavour.count > 64)
-      throw InvalidArgument(
-          concat("a flavour count is ", flavour.count, ", and must be from 1 to 64"));
-    if (!(std::fabs(flavour.epsilon.value) <= 2))
-      throw InvalidArgument(
-          concat("a Naik epsilon is ", flavour.epsilon.value, ", and must be from -2 to 2"));
+    within(flavour.count, 1, 64, "a flavour count");
+    within(flavour.epsilon.value, -2, 2, "a Naik epsilon");
     groups[flavour.epsilon.value][flavour.mass.value] += flavour.count;
   }
   return groups;
@@ -56,8 +51,9 @@ STAPLER_COLD inline void add_preconditioning(std::map<double, int>& ladder,
     if (mass > ladder.begin()->first) ladder.emplace(mass, 0);
   }
   if (named) return;
-  if (ladder.rbegin()->first < 0.1) ladder.emplace(0.2, 0);
-  for (auto rung = ladder.begin(); std::next(rung) != ladder.end() && rung->first < 0.1;) {
+  if (ladder.rbegin()->first < heaviest_light_mass) ladder.emplace(0.2, 0);
+  for (auto rung = ladder.begin();
+       std::next(rung) != ladder.end() && rung->first < heaviest_light_mass;) {
     const double above = std::next(rung)->first;
     if (above > 10.01 * rung->first) {
       ladder.emplace(std::sqrt(above * rung->first), 0);
@@ -81,24 +77,19 @@ STAPLER_COLD inline Rational function_of(const Determinant& d, double power, dou
 /// Their product is the ensemble's determinant. Those of one epsilon are adjacent.
 STAPLER_COLD inline std::vector<Determinant> split_determinant(const std::vector<Flavour>& flavours,
                                                                const RhmcSettings& settings) {
-  if (!(settings.spectrum_limit > 0 && settings.spectrum_limit <= 1e6))
-    throw InvalidArgument(detail::concat("spectrum_limit is ", settings.spectrum_limit));
-  if (!(settings.action_tolerance > 0 && settings.action_tolerance <= 1e-6))
-    throw InvalidArgument(
-        "action_tolerance must be positive and at most 1e-6, or the Metropolis step would be "
-        "wrong");
-  if (!(settings.force_tolerance > 0 && settings.force_tolerance <= 0.1))
-    throw InvalidArgument("force_tolerance must be positive and at most 0.1");
+  detail::within(settings.spectrum_limit, 1, 1e6, "the spectrum's limit");
+  detail::within(settings.action_tolerance, 1e-14, 1e-6, "the action's tolerance");
+  detail::within(settings.force_tolerance, 1e-14, 0.1, "the force's tolerance");
   std::vector<Determinant> all;
   for (auto& [epsilon, ladder] : detail::flavours_by_epsilon(flavours)) {
     detail::add_preconditioning(ladder, settings.preconditioning);
     int count = 0;
     for (auto rung = ladder.begin(); rung != ladder.end(); ++rung) {
       count += rung->second;
-      // Each power must be below 1. The last rung has the largest force and the cheapest solves,
+      // No power is above 3/4. The last rung has the largest force and the cheapest solves,
       // and a copy for each flavour saves a quarter of the steps.
       const bool last = std::next(rung) == ladder.end();
-      const int copies = last ? count : count / 4 + 1;
+      const int copies = last ? count : (count + 2) / 3;
       Determinant d{rung->first, {}, count / 4.0 / copies, copies, {epsilon}};
       if (!last) d.heavier = std::next(rung)->first;
       const double limit = settings.spectrum_limit;

@@ -26,11 +26,7 @@ struct ForceLevel {
 
 namespace detail {
 
-STAPLER_COLD inline void require_steps(int steps) {
-  if (steps < 1 || steps > 100'000)
-    throw InvalidArgument(
-        concat("the number of steps is ", steps, ", and must be from 1 to 100000"));
-}
+inline void require_steps(int steps) { within(steps, 1, 100'000, "the number of steps"); }
 
 template <class Backend>
 struct Integration {

@@ -104,7 +104,7 @@ class Pseudofermions {
     auto ops = operators(gauge);
     for (std::size_t i = 0; i < phi_.size(); ++i) {
       const Determinant& d = determinants_[i];
-      if (share == (d.light() ? Share::heavy : Share::light)) continue;
+      if (share != Share::all && d.light() != (share == Share::light)) continue;
       std::optional<detail::Timed<Backend>> timed(std::in_place, context, work_.seconds.solves);
       const auto [x, report] = multishift_cg(ops[set_of_[i]].normal(), phi_[i], shifts_of(d.force),
                                              solving(settings_.force_tolerance));

@@ -7,9 +7,10 @@
 namespace stapler {
 namespace detail {
 
-/// From a guess by the volume, the step shrinks after each poor trajectory of the first few, down
-/// to a sixth, and grows after each good one. It follows from the history alone, so a resumed chain
-/// has the same.
+/// The first guess is fitted to lattices from 4^4 to 24^4. During the tuning, the step's logarithm
+/// then moves by how far each trajectory's chance was from 85%, with a gain that falls from the
+/// twentieth on. It stays near the step that was used, and above a sixth of the guess. All of it
+/// follows from the history, so a resumed chain has the same steps.
 STAPLER_COLD inline int steps_for(const RhmcSettings& settings, const Chain& chain, double volume) {
   if (settings.steps) return *settings.steps;
   const double guess = settings.integrator == Integrator::omelyan
@@ -33,6 +34,11 @@ struct Reunitarized {
   STAPLER_HD Matrix<double> operator()(Site x, int mu) const { return reunitarized(u(x, mu)); }
 };
 
+template <class Backend>
+void remove_rounding(GaugeField<Backend>& gauge) {
+  copy_links(gauge.lattice(), gauge.view(), Reunitarized<decltype(gauge.view())>{gauge.view()});
+}
+
 }  // namespace detail
 
 /// A Markov chain, whose fields stay on the device.
@@ -53,9 +59,7 @@ class Rhmc {
     detail::require_steps(settings.steps.value_or(1));
     detail::require_steps(settings.heavy_steps);
     detail::require_steps(settings.gauge_steps);
-    if (!(settings.length > 0 && settings.length <= 100))
-      throw InvalidArgument(detail::concat("the length is ", settings.length,
-                                           ", and must be positive and at most 100"));
+    detail::within(settings.length, 1e-6, 100, "the length");
     if (!ensemble.flavours.empty()) detail::require_checkerboard(lattice());
     if (lattice().decomposition().precision != HaloPrecision::as_field)
       throw InvalidArgument("the Metropolis step needs halos in double");
@@ -76,8 +80,7 @@ class Rhmc {
     move_links(proposal, 0, momenta, gauge_);
     integrate(proposal, momenta, settings_.length, levels(steps, gauge_seconds),
               settings_.integrator);
-    detail::copy_links(lattice(), proposal.view(),
-                       detail::Reunitarized<decltype(proposal.view())>{proposal.view()});
+    detail::remove_rounding(proposal);
 
     const double delta_h = (kinetic_energy(momenta) - before.kinetic) +
                            (gauge_action(proposal, ensemble_.action) - before.gauge) +
@@ -88,18 +91,15 @@ class Rhmc {
     const double mean = plaquette(accepted ? proposal : gauge_).mean();
     timed.reset();
 
-    const auto& work = quarks_.work();
-    chain_.trajectories.push_back({settings_.length,
-                                   steps,
-                                   delta_h,
-                                   accepted,
-                                   mean,
-                                   work.iterations,
-                                   work.largest_eigenvalue,
-                                   {work.seconds.links, work.seconds.solves,
-                                    work.seconds.quark_force, gauge_seconds, total}});
+    Trajectory done{settings_.length, steps, delta_h, accepted, mean};
+    done.iterations = quarks_.work().iterations;
+    done.largest_eigenvalue = quarks_.work().largest_eigenvalue;
+    done.seconds = quarks_.work().seconds;
+    done.seconds.gauge_force = gauge_seconds;
+    done.seconds.total = total;
+    chain_.trajectories.push_back(done);
     if (accepted) gauge_ = std::move(proposal);
-    return chain_.trajectories.back();
+    return done;
   }
 
   const Gauge& gauge() const { return gauge_; }
@@ -125,6 +125,7 @@ class Rhmc {
       auto momenta = random_momenta(lattice(), {seed_for(Use::warm_up).value + round});
       integrate(gauge_, momenta, 0.6, {glue}, Integrator::omelyan);
     }
+    detail::remove_rounding(gauge_);
   }
 
   bool has_light() const {

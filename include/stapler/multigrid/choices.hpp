@@ -68,18 +68,13 @@ namespace detail {
 
 inline constexpr int most_levels = 8, most_smoothing = 32, most_iterations = 64;
 
-STAPLER_COLD inline int within(int value, int least, int most, const char* name) {
-  if (value >= least && value <= most) return value;
-  throw InvalidArgument(
-      concat("multigrid's ", name, " is ", value, ", and must be from ", least, " to ", most));
-}
-
 /// The lattices and their blocks.
 STAPLER_COLD inline std::vector<MultigridLevel> choose_levels(const Geometry& geometry, int vectors,
                                                               const MultigridOptions& options) {
   const auto named = static_cast<int>(std::max(
       {options.blocks.size() + 1, options.smoothing.size(), options.iterations.size() + 1}));
-  const int least = within(options.levels.value_or(named), 1, most_levels, "number of levels");
+  const int least =
+      within(options.levels.value_or(named), 1, most_levels, "multigrid's number of levels");
   if (named > least)
     throw InvalidArgument(
         concat("multigrid's options have entries for ", named, " levels, but ask for ", least));
@@ -110,19 +105,21 @@ STAPLER_COLD inline std::vector<MultigridLevel> choose_levels(const Geometry& ge
 /// The figures are fitted for time to solution on an H100.
 STAPLER_COLD inline MultigridChoices choose(const Geometry& geometry, int vectors,
                                             const MultigridOptions& options) {
-  MultigridChoices choices{choose_levels(geometry, vectors, options), vectors,
-                           within(options.relaxation.value_or(50), 0, 100'000, "relaxation"),
-                           options.refinements, options.seed};
-  within(options.refinements.value_or(0), 0, 100, "refinements");
+  MultigridChoices choices{
+      choose_levels(geometry, vectors, options), vectors,
+      within(options.relaxation.value_or(50), 0, 100'000, "multigrid's relaxation"),
+      options.refinements, options.seed};
+  within(options.refinements.value_or(0), 0, 100, "multigrid's refinements");
   for (std::size_t i = 0; i < choices.levels.size(); ++i) {
     MultigridLevel& level = choices.levels[i];
     level.smoothing = i < options.smoothing.size() ? options.smoothing[i]
                       : i == 0                     ? 8
                       : level.blocking             ? 3
                                                    : 8;
-    within(level.smoothing, 1, most_smoothing, "smoothing");
+    within(level.smoothing, 1, most_smoothing, "multigrid's smoothing");
     if (i > 0 && i <= options.iterations.size())
-      level.iterations = within(options.iterations[i - 1], 1, most_iterations, "iterations");
+      level.iterations =
+          within(options.iterations[i - 1], 1, most_iterations, "multigrid's iterations");
   }
   return choices;
 }

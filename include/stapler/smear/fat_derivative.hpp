@@ -117,6 +117,8 @@ struct GatherDerivative : BothFattenings<Stored> {
     const int i = other_index(mu, a);
     const Site end = x.hop(a, +1), ahead = x.hop(mu, +1), behind = x.hop(mu, -1);
     const auto middle = this->u.slot(a);
+    // Terms 0, 2, 4 and 6 are (T'_b, T_c), (T'_c, T_b), (G_a, F̄) and (G'_a, U). Each odd one is the
+    // one before in the other order.
     Matrix<Real> sum{};
     STAPLER_NO_UNROLL
     for (int term = 0; term < 8; ++term) {

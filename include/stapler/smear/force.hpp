@@ -44,8 +44,8 @@ struct UnitarizationDerivative {
     const auto h = hermitian_product(adjoint(unitary), precision_cast<double>(v(x, mu)));
     const Invariants invariants(h);
     const double least = invariants.least();
-    if (always_svd || !(least > 0.01 * invariants.u && least * least > filter))
-      return by_svd(x, mu);
+    const bool conditioned = least > 0.01 * invariants.u && least * least > filter;
+    if (always_svd || !conditioned) return by_svd(x, mu);
     v.store(x, mu, polar_derivative(unitary, h, precision_cast<double>(w_bar.slot(mu)(x))));
   }
 
@@ -103,8 +103,7 @@ STAPLER_OUTLINE ForceReport hisq_force(Momenta& momenta, double step,
     require_force(momenta, step, gauge, sets[i]);
     require_finite(PathCoefficients::hisq_second_level(sets[i].epsilon));
   }
-  if (!(settings.filter >= 0) || std::isinf(settings.filter))
-    throw InvalidArgument(concat("the force filter is ", settings.filter));
+  within(settings.filter, 0, 1, "the force filter");
   if (count == 0) return {};
 
   Field v(lattice, Uninitialized{});
@@ -120,8 +119,7 @@ STAPLER_OUTLINE ForceReport hisq_force(Momenta& momenta, double step,
   {
     const auto c = PathCoefficients::hisq_second_level();
     SmearingDerivative<Backend, Stored> second(bar, w);
-    std::optional<Field> sum;
-    if (count > 1) sum.emplace(lattice, Uninitialized{});
+    const auto sum = count > 1 ? std::make_unique<Field>(lattice, Uninitialized{}) : nullptr;
     for (int i = 0; i < count; ++i) {
       const auto own = PathCoefficients::hisq_second_level(sets[i].epsilon);
       second.add_long(sets[i].naik, own.naik, sets[i].fat, own.one_link - c.one_link);

@@ -26,6 +26,7 @@ struct SumPoles {
 
 inline std::vector<Shift> shifts_of(const Rational& r) {
   std::vector<Shift> shifts;
+  shifts.reserve(r.poles.size());
   for (const Rational::Pole& pole : r.poles) shifts.push_back({pole.shift});
   return shifts;
 }

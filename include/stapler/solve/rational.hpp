@@ -90,8 +90,9 @@ struct ContinuedFraction {
   std::vector<Long> roots(std::size_t first) const {
     const auto negative = [&](Long s) { return polynomial(first, -s) < 0; };
     std::vector<Long> found;
-    for (Long s = 1e-9L * z.front(); s < 1e9L * z.back(); s *= 1.05L) {
-      Long low = s, high = s * 1.05L;
+    Long s = 1e-9L * z.front();
+    while (s < 1e9L * z.back()) {
+      Long low = s, high = s *= 1.05L;
       if (negative(low) == negative(high)) continue;
       for (int i = 0; i < 64; ++i) {
         const Long middle = (low + high) / 2;
@@ -137,12 +138,9 @@ STAPLER_COLD inline Rational with_poles(double power, Interval range, std::size_
 /// x^power on the range, to this relative error, with as few poles as that takes.
 STAPLER_COLD inline Rational approximate_power(double power, Interval range, double tolerance) {
   using detail::concat;
-  if (!(std::fabs(power) >= 1e-3 && std::fabs(power) <= 0.999))
-    throw InvalidArgument(
-        concat("the power is ", power, ", and its size must be from 0.001 to 0.999"));
-  if (!(range.low > 1e-30 && range.high < 1e30 && range.low <= range.high))
-    throw InvalidArgument(
-        concat("the range from ", range.low, " to ", range.high, " is not positive and finite"));
+  detail::within(std::fabs(power), 1e-3, 0.999, "the size of the power");
+  detail::within(range.low, 1e-30, 1e30, "the range's low end");
+  detail::within(range.high, range.low, 1e30, "the range's high end");
   range.high = std::max(range.high, 2 * range.low);
   double best = HUGE_VAL;
   for (std::size_t count = 1; count <= 48; ++count) {
