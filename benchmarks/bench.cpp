@@ -40,8 +40,10 @@ const bench::Baseline* baseline(const std::string& name, const Extents& extents)
 template <class Case>
 bool runs_at(const Case& which, const Extents& extents, const Job& job) {
   if (!job.selects(which.name)) return false;
-  // Coarse matrices would not fit on the lattices of the other cases.
-  if (job.extents && job.prefixes.empty() && which.name.rfind("coarse", 0) == 0) return false;
+  // Coarse matrices would not fit on the lattices of the other cases, and trajectories take long.
+  if (job.prefixes.empty() &&
+      ((job.extents && which.name.rfind("coarse", 0) == 0) || which.name == "trajectory"))
+    return false;
   if (job.extents) return !which.needs_even_extents || all_even(extents);
   const auto named = [&](const bench::Baseline& row) { return row.name == which.name; };
   if (std::any_of(bench::baselines.begin(), bench::baselines.end(), named))

@@ -88,9 +88,10 @@ Outcome trajectory(const Harness<Backend>& h) {
   Timing timing = h.time([&] { rhmc.run(); });
   const stapler::Trajectory& last = rhmc.chain().trajectories.back();
   timing.ms = 1e3 * last.seconds.total;
+  const auto volume = static_cast<double>(h.lattice().volume());
   return {timing,
-          std::fabs(last.delta_h) / static_cast<double>(h.lattice().volume()),
-          0.1,
+          std::fabs(last.delta_h) / volume,
+          1e-3 + 5 / volume,
           0,
           0,
           static_cast<int>(last.iterations),
