@@ -20,10 +20,9 @@ struct FlowSettings {
 
 namespace detail {
 
-/// Part i has the temporal plane (i, t), and the spatial one that is dual to it.
+/// Each temporal plane (i, t) is followed by the spatial one that is dual to it.
 template <class Links>
 struct SumFieldStrengths {
-  static constexpr Reach reach = staple_reach;
   Links u;
 
   STAPLER_HD Array<double, 3> operator()(Site x) const {
@@ -65,7 +64,10 @@ STAPLER_COLD inline GaugeAction flow_generator(FlowAction action, double step) {
 /// zero.
 template <class Backend, class Stored>
 FlowRow energy_and_charge(const LinkField<Backend, Stored, SU3>& gauge) {
-  const auto sums = sum_over_sites<detail::SumFieldStrengths, BlockShape<128, 2>>(reads(gauge));
+  detail::exchange_halo(gauge, staple_reach);
+  const auto u = detail::stencil_view(gauge);
+  const auto sums = sum_over_sites<detail::HotShape<128, 2>>(
+      gauge.lattice(), detail::SumFieldStrengths<decltype(u)>{u});
   const auto volume = static_cast<double>(gauge.lattice().volume());
   return {0, sums[0] / volume, sums[1] / volume, sums[2] / (4 * M_PI * M_PI)};
 }

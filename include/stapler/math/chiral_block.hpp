@@ -72,11 +72,16 @@ struct ChiralBlock {
       }
       a[best] = row;
     }
+    // The two triangles are averaged. One alone would leave a residual that grows as the square of
+    // the condition number.
     ChiralBlock inverse{};
     STAPLER_NO_UNROLL
     for (int n = 0; n < 36; ++n) {
       const int i = n / 6, j = pivots[n % 6];
-      if (i >= j) inverse.add(i, j, a[pivots[i]][n % 6] - Complex<T>{T(i == j), 0});
+      const Complex<T> z = a[pivots[i]][n % 6];
+      if (i == j) inverse.add(i, j, z - Complex<T>{1, 0});
+      if (i > j) inverse.add(i, j, T(0.5) * z);
+      if (i < j) inverse.add(j, i, T(0.5) * conj(z));
     }
     return inverse;
   }
