@@ -293,6 +293,11 @@ TEST_CASE("a checkpoint keeps the bits of links with rounding errors, and clears
     test::save(scratch / name, "");
   save_checkpoint(scratch / "", rhmc);
   CHECK(scratch.files() == 4);
+
+  std::filesystem::remove(scratch / "checkpoint.txt");
+  rhmc.run();
+  check_error<FileError>("checkpoint.2.ildg but no checkpoint.txt",
+                         [&] { save_checkpoint(scratch / "", rhmc); });
 }
 
 TEST_CASE("a checkpoint of version 1 opens") {

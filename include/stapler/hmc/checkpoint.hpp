@@ -64,16 +64,30 @@ class CheckpointFolder : File {
   STAPLER_COLD void clear_before(std::size_t trajectory) const {
     std::error_code ignored;
     for (const auto& entry : std::filesystem::directory_iterator(path_, ignored)) {
-      const std::string stem = entry.path().stem(), extension = entry.path().extension();
-      const bool older =
-          extension == ".ildg" && stem.rfind("checkpoint.", 0) == 0 &&
-          parse_number<std::size_t>(stem.substr(11)).value_or(trajectory) < trajectory;
-      if (older || (extension == ".tmp" && stem.rfind(".stapler-", 0) == 0))
+      const std::filesystem::path& name = entry.path();
+      if (trajectory_of(name).value_or(trajectory) < trajectory ||
+          (name.extension() == ".tmp" && name.stem().string().rfind(".stapler-", 0) == 0))
         std::filesystem::remove(entry, ignored);
     }
   }
 
+  /// For a first checkpoint. Any other gauge file would be all that is left of another chain.
+  STAPLER_COLD void require_none_but(std::size_t trajectory) const {
+    std::error_code ignored;
+    for (const auto& entry : std::filesystem::directory_iterator(path_, ignored)) {
+      if (trajectory_of(entry.path()).value_or(trajectory) != trajectory)
+        fail("it has ", entry.path().filename().string(),
+             " but no checkpoint.txt: move that file away, or take another folder");
+    }
+  }
+
  private:
+  static std::optional<std::size_t> trajectory_of(const std::filesystem::path& file) {
+    const std::string stem = file.stem(), prefix = "checkpoint.";
+    if (file.extension() != ".ildg" || stem.rfind(prefix, 0) != 0) return std::nullopt;
+    return parse_number<std::size_t>(stem.substr(prefix.size()));
+  }
+
   std::filesystem::path path_;
 };
 
@@ -100,6 +114,9 @@ STAPLER_COLD void save_checkpoint(const std::filesystem::path& folder, const Rhm
                                            " trajectories that this chain does not continue"));
     }
   }
+  ranks.together([&] {
+    if (held && !before) held->require_none_but(now.chain.trajectories.size());
+  });
   write_gauge(folder / now.gauge_name(), rhmc.gauge());
   ranks.together([&] {
     if (held) held->commit(now);
