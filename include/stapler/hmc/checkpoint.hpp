@@ -59,39 +59,46 @@ class CheckpointFolder : File {
     }
   }
 
+  struct Change {
+    std::string text;
+    std::size_t trajectory;
+    /// Whether the folder has an earlier checkpoint.
+    bool replaces;
+  };
+
   /// Throws unless `now` may take the place of what the folder holds.
-  STAPLER_COLD void prepare(const CheckpointText& now) {
-    text_ = now.text();
-    trajectory_ = now.chain.trajectories.size();
-    if (text_.size() > CheckpointText::most_bytes)
+  STAPLER_COLD Change prepare(const CheckpointText& now) const {
+    std::string text = now.text();
+    const std::size_t trajectory = now.chain.trajectories.size();
+    if (text.size() > CheckpointText::most_bytes)
       fail("the chain is too long for a checkpoint: start a new one from its field");
     if (const auto file = open_checkpoint(path_)) {
       const std::string earlier = CheckpointText::load(*file);
-      if (!CheckpointText::extends(text_, earlier))
+      if (!CheckpointText::extends(text, earlier))
         require_continued(CheckpointText::parse(*file, earlier), now);
-      replaces_ = true;
-      return;
+      return {std::move(text), trajectory, true};
     }
     // Any other gauge file would be all that is left of another chain.
     for (const auto& file : files()) {
-      if (trajectory_of(file).value_or(trajectory_) != trajectory_)
+      if (trajectory_of(file).value_or(trajectory) != trajectory)
         fail("it has ", file.filename().string(),
              " but no checkpoint.txt: move that file away, or take another folder");
     }
+    return {std::move(text), trajectory, false};
   }
 
   /// Call it once the gauge file is there. It removes those of earlier trajectories, and what kills
   /// have left half written.
-  STAPLER_COLD void commit() const {
+  STAPLER_COLD void commit(const Change& change) const {
     ::fsync(descriptor_);
     OutputFile output(path_ / "checkpoint.txt");
-    output.write(text_, 0);
+    output.write(change.text, 0);
     output.commit();
     ::fsync(descriptor_);
-    if (!replaces_) return;
+    if (!change.replaces) return;
     std::error_code ignored;
     for (const auto& file : files()) {
-      if (trajectory_of(file).value_or(trajectory_) < trajectory_ ||
+      if (trajectory_of(file).value_or(change.trajectory) < change.trajectory ||
           (file.extension() == ".tmp" && file.stem().string().rfind(".stapler-", 0) == 0))
         std::filesystem::remove(file, ignored);
     }
@@ -125,9 +132,6 @@ class CheckpointFolder : File {
   }
 
   std::filesystem::path path_;
-  std::string text_;
-  std::size_t trajectory_ = 0;
-  bool replaces_ = false;
 };
 
 }  // namespace detail
@@ -140,14 +144,15 @@ STAPLER_COLD void save_checkpoint(const std::filesystem::path& folder, const Rhm
   const detail::CheckpointText now{rhmc.gauge().lattice().extents(), rhmc.ensemble(),
                                    rhmc.settings().seed, rhmc.chain()};
   std::unique_ptr<detail::CheckpointFolder> held;
+  detail::CheckpointFolder::Change change{};
   ranks.together([&] {
     if (ranks.rank() != 0) return;
     held = std::make_unique<detail::CheckpointFolder>(folder);
-    held->prepare(now);
+    change = held->prepare(now);
   });
   write_gauge(folder / now.gauge_name(), rhmc.gauge());
   ranks.together([&] {
-    if (held) held->commit();
+    if (held) held->commit(change);
   });
 }
 
