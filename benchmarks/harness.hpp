@@ -48,7 +48,7 @@ class Harness {
   const stapler::Lattice<Backend>& lattice() const { return lattice_; }
   /// The sources that a case for so many is to take instead, if they have been set.
   void set_sources(std::optional<int> count) { sources_ = count; }
-  int sources(int usual) const { return usual > 1 ? sources_.value_or(usual) : 1; }
+  int sources(int usual) const { return sources_.value_or(usual); }
 
   /// The fat and the long links of HISQ, which many cases check against.
   const std::pair<naive::Table, naive::Table>& hisq_tables() const {

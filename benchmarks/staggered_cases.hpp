@@ -34,16 +34,14 @@ struct Quarks {
   /// What one pass of D moves for each site of the lattice.
   template <class P>
   double dslash_bytes(int sources) const {
-    return (op.template link_bytes<P>() +
-            2.0 * sources * 4 * stapler::detail::VectorFormat<P>::size) /
-           2;
+    return (op.template link_bytes<P>() + 2.0 * sources * stapler::detail::vector_bytes<P>) / 2;
   }
 
   /// The same for the two passes of an iteration, with the seven more vectors that it moves.
   double iteration_bytes(stapler::Precision inner, int sources) const {
     const auto in = [&](auto p) {
       return 2 * dslash_bytes<decltype(p)>(sources) +
-             7.0 * sources * 2 * stapler::detail::VectorFormat<decltype(p)>::size;
+             3.5 * sources * stapler::detail::vector_bytes<decltype(p)>;
     };
     return inner == stapler::Precision::half     ? in(stapler::Half{})
            : inner == stapler::Precision::single ? in(float{})

@@ -10,8 +10,7 @@ namespace bench {
 inline constexpr double wilson_flops = 1320, clover_flops = 504;
 
 template <int Spins, class P>
-inline constexpr double vector_bytes =
-    4.0 * stapler::detail::VectorFormat<stapler::WithSpins<Spins, P>>::size;
+inline constexpr double vector_bytes = stapler::detail::vector_bytes<stapler::WithSpins<Spins, P>>;
 
 template <class P, int Sources, class Backend>
 Outcome wilson_dslash(const Harness<Backend>& h) {
@@ -35,7 +34,7 @@ Outcome wilson_dslash(const Harness<Backend>& h) {
 inline constexpr stapler::Kappa light_kappa{0.1342};
 inline constexpr stapler::Clover improved{1.769};
 
-/// The first spins and colours of those points.
+/// The first `count` spins and colours of the points at t = 0, 2, 4...
 template <class Backend>
 stapler::SpinorField<Backend> first_point_sources(const Harness<Backend>& h, int count) {
   stapler::SpinorField<Backend> b(h.lattice(), count);

@@ -1,20 +1,17 @@
 // From fields into an application's arrays.
 #pragma once
 
+#include "stapler/field/array_tile.hpp"
 #include "stapler/field/import.hpp"
 
 namespace stapler {
 namespace detail {
 
-/// The links pass through a tile, so that a warp writes one run of the array.
 template <class T, class In>
 struct ExportLinks {
   static constexpr int sites = 32, threads = 4 * sites, phases = 2;
-  struct Tile {
-    /// By site and direction. An odd length spreads the rows over the banks.
-    Array<Array<T, 19>, threads> rows;
-    Array<T*, threads> entries;
-  };
+  /// By site and direction.
+  using Tile = ArrayTile<T, threads, 18>;
 
   Sweep sweep;
   Span span;
@@ -23,22 +20,11 @@ struct ExportLinks {
 
   STAPLER_HD void operator()(Tile& tile, int block, int phase, int thread) const {
     const int left = span.count - block * sites;
-    if (phase == 0) {
-      const int site = site_of_lane(thread), mu = thread / sites;
-      if (site >= left) return;
-      const Site x = sweep.site(span.first + block * sites + site);
-      const auto reals = leading_reals<18>(precision_cast<T>(in(x, mu)));
-      STAPLER_UNROLL
-      for (int i = 0; i < 18; ++i) tile.rows[4 * site + mu][i] = reals[i];
-      tile.entries[4 * site + mu] = out.at(x, mu);
-      return;
-    }
-    STAPLER_UNROLL_BY(6)
-    for (int i = 0; i < 18; ++i) {
-      const int link = (i * threads + thread) / 18, real = (i * threads + thread) % 18;
-      if (link / 4 < left && real < out.reals())
-        global_memory(tile.entries[link])[real] = tile.rows[link][real];
-    }
+    if (phase == 1) return tile.write(thread, 4 * (left < sites ? left : sites), out.reals());
+    const int site = site_of_lane(thread), mu = thread / sites;
+    if (site >= left) return;
+    const Site x = sweep.site(span.first + block * sites + site);
+    tile.put(4 * site + mu, out.at(x, mu), leading_reals<18>(precision_cast<T>(in(x, mu))));
   }
 
   double bytes(int /*blocks*/) const { return 4 * bytes_of(out, in) * span.count; }

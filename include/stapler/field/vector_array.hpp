@@ -2,6 +2,7 @@
 // as [site][spin][colour][re, im] over the field's sites.
 #pragma once
 
+#include "stapler/field/array_tile.hpp"
 #include "stapler/field/link_array.hpp"
 #include "stapler/field/vector_field.hpp"
 #include "stapler/lattice/team.hpp"
@@ -41,20 +42,15 @@ struct ImportVectors {
     field[at.parity].store(at.site, at.source, v);
   }
 
-  static double bytes() { return 4.0 * VectorFormat<P>::size + sizeof(SiteVector<T, spins_of<P>>); }
+  static double bytes() { return vector_bytes<P> + sizeof(SiteVector<T, spins_of<P>>); }
 };
 
-/// The vectors pass through a tile, so that a warp writes one run of the array.
 template <class P, class T>
 struct ExportVectors {
   static constexpr int sites = batch_threads, chunks = chunks_of<P>,
                        reals = 2 * numbers_in<spins_of<P>>;
   static constexpr bool all_sources = false;
-  struct Tile {
-    /// An odd length spreads the rows over the banks.
-    Array<Array<T, reals + 1>, sites> rows;
-    Array<T*, sites> entries;
-  };
+  using Tile = ArrayTile<T, sites, reals>;
 
   Array<ParityVectors<P>, 2> field;
   VectorArray<T, spins_of<P>> array;
@@ -64,25 +60,18 @@ struct ExportVectors {
     if constexpr (spins_of<P> == 4) {
       if (array.basis == GammaBasis::ukqcd) v = to_ukqcd(v);
     }
-    const auto numbers = bit_cast<Array<T, reals>>(precision_cast<T>(v));
-    STAPLER_UNROLL
-    for (int i = 0; i < reals; ++i) tile.rows[place][i] = numbers[i];
-    tile.entries[place] = reinterpret_cast<T*>(array.entry(x, at));
+    tile.put(place, reinterpret_cast<T*>(array.entry(x, at)),
+             bit_cast<Array<T, reals>>(precision_cast<T>(v)));
   }
 
   STAPLER_HD static int items(int /*sources*/) { return sites / 32; }
 
   STAPLER_HD void operator()(const Tile& tile, int filled, int /*source*/, int item,
                              int lane) const {
-    STAPLER_UNROLL_BY(6)
-    for (int i = 0; i < reals; ++i) {
-      const unsigned n = (item * reals + i) * 32 + lane;
-      const int place = n / reals, real = n % reals;
-      if (place < filled) tile.entries[place][real] = tile.rows[place][real];
-    }
+    tile.write(32 * item + lane, filled);
   }
 
-  static double bytes() { return 4.0 * VectorFormat<P>::size + sizeof(SiteVector<T, spins_of<P>>); }
+  static double bytes() { return vector_bytes<P> + sizeof(SiteVector<T, spins_of<P>>); }
 };
 
 template <class Backend, int Spins, class T>

@@ -114,6 +114,9 @@ template <class P>
 using RealOf = typename VectorFormat<P>::Real;
 
 template <class P>
+inline constexpr double vector_bytes = 4 * VectorFormat<P>::size;
+
+template <class P>
 inline constexpr int spins_of = VectorFormat<P>::spins;
 
 template <class P>
@@ -148,7 +151,7 @@ struct ParityVectors {
     records.store(site, source, Format::pack(precision_cast<RealOf<P>>(v)));
   }
 
-  double bytes() const { return records.data ? 4 * Format::size : 0; }
+  double bytes() const { return records.data ? vector_bytes<P> : 0; }
 };
 
 }  // namespace detail

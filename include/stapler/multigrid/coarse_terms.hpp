@@ -82,7 +82,7 @@ struct CoarseWork {
   /// Of a site, whose thread block reads so many of its links.
   double bytes(int links, int sources) const {
     return bytes_of(terms.site) + links * bytes_of(terms.links) +
-           sources * chunks * 4 * VectorFormat<P>::size * (own[0] || own[1] ? 3 : 2);
+           sources * chunks * vector_bytes<P> * (own[0] || own[1] ? 3 : 2);
   }
 };
 

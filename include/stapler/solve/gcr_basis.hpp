@@ -53,9 +53,7 @@ struct SumBetas {
     return bit_cast<Array<double, 2 * group>>(sums);
   }
 
-  double bytes() const {
-    return 4.0 * VectorFormat<P>::size * (1 + std::min(now.k - first, group));
-  }
+  double bytes() const { return vector_bytes<P> * (1 + std::min(now.k - first, group)); }
 };
 
 struct SetBetas {
@@ -155,7 +153,7 @@ struct Combine {
     y.store(at, sum);
   }
 
-  double bytes() const { return 4.0 * VectorFormat<P>::size * now.k + bytes_of(y); }
+  double bytes() const { return vector_bytes<P> * now.k + bytes_of(y); }
 };
 
 /// The vectors and scalars of a cycle of up to `length` iterations on the residual r. On one rank
