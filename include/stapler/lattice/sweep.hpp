@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 
 #include "stapler/core/divisor.hpp"
 #include "stapler/lattice/region.hpp"
@@ -28,6 +29,13 @@ struct SiteOrder {
     constexpr int all = 2 * max_extent;
     return {{all, 1, 1, 1}, {all, all, all}, false};
   }
+
+  /// Rows that are not whole half tiles share cache lines with the next, so they are visited in
+  /// turn.
+  SiteOrder for_rows(int length) const {
+    if (2 * length % std::max(tile[0], 1) == 0) return *this;
+    return {{tile[0], tile[1], 1, 1}, column, follows_rows, false};
+  }
 };
 
 /// The map from 0 .. size() - 1 to the sites of a region: a number in mixed radix.
@@ -40,15 +48,21 @@ class Sweep {
     const Extents n = in_sweep_order(region.extents);
     size_ = region.size();
     if (size_ == 0) return;
+    SiteOrder fitted = order.for_rows(n[0]);
     for (int mu = 0; mu < 4; ++mu) {
       // Short runs in x would waste cache lines, so that wish is rounded up.
       const int tile =
-          mu == 0 ? divisor_from(n[0], order.tile[0]) : divisor_to(n[mu], order.tile[mu]);
+          mu == 0 ? divisor_from(n[0], fitted.tile[0]) : divisor_to(n[mu], fitted.tile[mu]);
       const int tiles = n[mu] / tile;
-      const int column = mu == 3 ? tiles : divisor_near(tiles, order.column[mu] / tile);
+      const int column = mu == 3 ? tiles : divisor_near(tiles, fitted.column[mu] / tile);
       tile_[mu] = Divisor(tile);
       column_[mu] = Divisor(column);
       if (mu == 1 || mu == 2) columns_[mu - 1] = Divisor(tiles / column);
+      if (mu == 1) {
+        // A column that is narrow in x and y may be deeper in z.
+        const double room = 1.0 * order.tile[0] * order.column[1] / n[0] / (column * tile);
+        fitted.column[2] = static_cast<int>(std::fmin(order.column[2] * std::fmax(room, 1), n[2]));
+      }
     }
   }
 
@@ -119,7 +133,7 @@ class ParitySweep {
                              region.extents[geometry.row_axis()] / 2),
                {order.tile, order.column}),
         start_(parity + region.origin[0] + region.origin[1] + region.origin[2] + region.origin[3]) {
-    if (order.interleaved)
+    if (order.for_rows(region.extents[geometry.row_axis()] / 2).interleaved)
       interleaved_ = {region.extents[1 - geometry.row_axis()] & ~3, region.extents[2] & ~3,
                       region.extents[3] & ~3};
   }
