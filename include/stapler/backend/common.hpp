@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <iomanip>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -102,6 +103,22 @@ STAPLER_HD T load_streaming(const T* at) {
 #endif
 }
 
+/// Brings data into a GPU's L2, where it then outlasts streaming loads.
+STAPLER_HD void prefetch([[maybe_unused]] const void* at) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(at));
+#endif
+}
+
+/// Whether the thread is in one of the first blocks that a GPU starts for its kernel.
+STAPLER_HD bool in_first_blocks([[maybe_unused]] unsigned count) {
+#ifdef __CUDA_ARCH__
+  return blockIdx.x < count;
+#else
+  return false;
+#endif
+}
+
 /// A pointer into a field. The compiler cannot tell that of one that has passed through a tile.
 template <class T>
 STAPLER_HD T* global_memory(T* at) {
@@ -147,6 +164,14 @@ STAPLER_HD bool share_sum([[maybe_unused]] Sum& sum, Add add) {
 }
 
 namespace detail {
+
+/// Pool memory for the length of a call, which the meter does not count. Null if there is no room.
+template <class T, class Backend>
+auto borrow(Backend& backend, std::size_t count) {
+  const auto give_back = [&backend](T* data) { backend.release(data); };
+  return std::unique_ptr<T, decltype(give_back)>(
+      static_cast<T*>(backend.allocate(count * sizeof(T), Source::pool)), give_back);
+}
 
 /// The body for sum_blocks that stores each block's sum.
 template <class Body, class Value>

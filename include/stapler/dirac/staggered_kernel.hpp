@@ -88,15 +88,17 @@ struct Dslash {
   static constexpr int sharers = How == Scheme::spread ? 4 : 1;
   /// Blocks on a multiprocessor, fitted on an H100.
   static constexpr int resident = sizeof(Real) == 8 || How == Scheme::spread ? 4
-                                  : Width == 3                               ? 6
-                                  : Width == 1 && std::is_same_v<P, Half>    ? 8
-                                                                             : 5;
+                                  : Width == 3 ? (std::is_same_v<P, Half> ? 6 : 7)
+                                  : Width == 1 && std::is_same_v<P, Half> ? 8
+                                                                          : 5;
 
   OperatorLinks<P> links;
   ParityVectors<P> in;
   Ending<P> ending;
 
   STAPLER_HD Array<double, Width> operator()(Site x, Spot first, int count) const {
+    if constexpr (How == Scheme::improved && Width == 1 && sizeof(Real) == 4)
+      keep_some_links(x, first);
     bool wanted = false;
     STAPLER_UNROLL
     for (int i = 0; i < Width; ++i) wanted |= i < count && ending.wants(first.source + i);
@@ -150,6 +152,24 @@ struct Dslash {
     const auto backward = u.template words<Format>(1 - at.parity, behind, mu);
     add(sum, Format::unpack(forward, factor), v, neighbour<Length>(x, mu));
     add(sum, Real{-1} * adjoint(Format::unpack(backward, factor)), v, behind);
+  }
+
+  /// Links stream through L2, and would leave it unused. Those of two directions in the first
+  /// blocks, about 20 MB, stay for the next call, which gains up to a sixth from 16⁴ to 24⁴.
+  STAPLER_HD void keep_some_links(Site x, Spot at) const {
+    if (!in_first_blocks(660)) return;
+    STAPLER_NO_UNROLL
+    for (int mu = 0; mu < 2; ++mu) {
+      keep_pair<typename LinkFormats<P>::General, 1>(x, at, mu);
+      keep_pair<typename LinkFormats<P>::Dense, 3>(x, at, mu);
+    }
+  }
+
+  template <class Format, int Length>
+  STAPLER_HD void keep_pair(Site x, Spot at, int mu) const {
+    const PackedView<P>& u = links.by_length[Length / 3];
+    u.template records<Format>(at.parity).prefetch(at.site, mu);
+    u.template records<Format>(1 - at.parity).prefetch(neighbour<-Length>(x, mu), mu);
   }
 
   STAPLER_HD void add_any(Sum& sum, const ParityVectors<P>& v, Site x, Spot at, int mu) const {

@@ -63,6 +63,10 @@ struct Records {
     return words;
   }
 
+  STAPLER_HD void prefetch(int site, int slot) const {
+    for_each_packet(site, slot, [](const auto* at, int /*first*/) { stapler::prefetch(at); });
+  }
+
   STAPLER_HD void store(int site, int slot, const Words<Size>& words) const {
     for_each_packet(site, slot, [&](auto* at, int first) {
       std::remove_pointer_t<decltype(at)> packet;
