@@ -85,8 +85,15 @@ void update_all_links(LinkField<Backend, Stored, SU3>& gauge, const Update& upda
   for (int number = 0; number < LinkClass::count(geometry); ++number) {
     const LinkClass which{number, all_even(geometry.extents())};
     const auto links = gauge.view().unchecked;
-    for_each_reading<1, HotShape<256, 2>>(
-        gauge, staple_reach, UpdateLinks<decltype(links), Update>{links, which, update});
+    const UpdateLinks<decltype(links), Update> kernel{links, which, update};
+    // Three blocks on a multiprocessor are the faster, unless four take all sites at once.
+    if constexpr (!Backend::shares_host_memory) {
+      if (geometry.local_volume() <= 4 * 128 * gauge.lattice().context().backend().processors()) {
+        for_each_reading<1, BlockShape<128, 4>>(gauge, staple_reach, kernel);
+        continue;
+      }
+    }
+    for_each_reading<1, HotShape<128, 3>>(gauge, staple_reach, kernel);
   }
 }
 
