@@ -1,10 +1,8 @@
 // This file and from_cpp.cpp instantiate the same templates, and pass a field between them. Either
 // order of linking must give the same number.
 #include <cstdio>
-#include <stapler/backend/cpu.hpp>
-#include <stapler/backend/cuda_sum.cuh>
 #include <stapler/gauge/observables.hpp>
-#include <stapler/gauge/start.hpp>
+#include <stapler/smear.hpp>
 
 stapler::GaugeField<stapler::Cpu> field_from_cpp(double& plaquette);
 
