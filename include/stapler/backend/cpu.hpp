@@ -120,6 +120,11 @@ class Cpu {
     });
   }
 
+  /// Waits for the stream, and copies to the host.
+  static void fetch(Stream& /*stream*/, void* to, const void* from, std::size_t bytes) {
+    Stream::copy(to, from, bytes);
+  }
+
   /// A function that queues the same kernels as work() does.
   static std::function<void()> record(const std::function<void()>& work) { return work; }
 

@@ -37,7 +37,7 @@ class Cuda {
     std::size_t total = 0;
     detail::check(cudaMemGetInfo(&free, &total), "read the size of its memory");
     memory_ = MemoryMeter(std::min(options.memory_limit, total));
-    result_.reset(allocate_pinned(largest_sum));
+    result_.reset(allocate_pinned(result_bytes));
     if (!result_) throw OutOfMemory("out of pinned host memory");
   }
 
@@ -115,6 +115,22 @@ class Cuda {
                                                                         body);
   }
 
+  /// Waits for the stream, and copies to the host. A kernel hands over a few words
+  /// 4 µs sooner than a copy engine.
+  STAPLER_OUTLINE void fetch(Stream& stream, void* to, const void* from, std::size_t bytes) {
+    if (bytes > result_bytes || bytes % 4 != 0) {
+      stream.copy(to, from, bytes);
+      return stream.synchronize();
+    }
+    using Copy = detail::CopyWords;
+    launch<Copy::threads, 1>(
+        stream, 1, Copy::threads,
+        Copy{static_cast<std::uint32_t*>(result_.get()), static_cast<const std::uint32_t*>(from),
+             static_cast<int>(bytes / 4)});
+    stream.synchronize();
+    std::memcpy(to, result_.get(), bytes);
+  }
+
   /// Whether such a body was compiled for a GPU that has the products of tensor.hpp.
   template <class Body>
   static bool has_tensor_cores() {
@@ -144,7 +160,7 @@ class Cuda {
   static void launch_teams(Stream& stream, int blocks, const Body& body);
 
  private:
-  static constexpr std::size_t largest_sum = 1024;
+  static constexpr std::size_t result_bytes = 4096;
 
   /// Clears an expected failure, so that the application's own checks do not find it.
   static bool succeeded(cudaError_t status) {

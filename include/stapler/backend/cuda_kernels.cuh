@@ -31,6 +31,20 @@ __global__ void __launch_bounds__(Threads, Resident)
   }
 }
 
+struct CopyWords {
+  static constexpr int threads = 128;
+  std::uint32_t* to;
+  const std::uint32_t* from;
+  int count;
+
+  STAPLER_HD void operator()(int /*block*/, int thread) const {
+    STAPLER_NO_UNROLL
+    for (int i = thread; i < count; i += threads) to[i] = from[i];
+  }
+
+  double bytes() const { return 8.0 * count; }
+};
+
 /// The compute capability that a kernel was compiled for, as 90 for 9.0.
 template <auto Kernel>
 int compiled_for() {

@@ -76,14 +76,11 @@ template <int Threads, int Resident, class Body>
 auto Cuda::sum(int blocks, const Body& body) {
   using Value = decltype(body(0, 0));
   using Gather = detail::GatherSums<Value>;
-  static_assert(sizeof(Value) <= largest_sum, "too many numbers in one sum");
+  static_assert(sizeof(Value) <= result_bytes, "too many numbers in one sum");
   if (blocks == 0) return Value{};
 
-  const std::size_t bytes = blocks * sizeof(Value);
-  const auto give_back = [this](Value* data) { release(data); };
-  const std::unique_ptr<Value, decltype(give_back)> sums(
-      static_cast<Value*>(allocate(bytes, Source::pool)), give_back);
-  if (!sums) throw memory_.exhausted(bytes, "");
+  const auto sums = detail::borrow<Value>(*this, blocks);
+  if (!sums) throw memory_.exhausted(blocks * sizeof(Value), "");
   auto* result = static_cast<Value*>(result_.get());
   sum_blocks<Threads, Resident>(stream_, blocks, detail::KeepSums<Body, Value>{body, sums.get()});
   sum_blocks<Gather::threads, 1>(stream_, 1,

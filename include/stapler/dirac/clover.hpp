@@ -146,7 +146,6 @@ class CloverField {
   STAPLER_COLD CloverField(const CloverField& sigma, double kappa) : lattice_(sigma.lattice_) {
     const DeviceCounts<Backend, Tally> counts(lattice_.context());
     for_each_block(InvertClover{allocate<double>(), sigma.view<double>(kappa), counts.get()});
-    counts.close();
     const Tally singular = counts.read();
     if (singular.count == 0) return;
     throw InvalidArgument(concat("the clover term is singular at kappa = ", kappa, ": ",

@@ -60,7 +60,6 @@ struct Survey {
         lattice.context());
     const auto sums = sum_over_links(
         lattice, SurveyLinks<decltype(stencil_view(links))>{stencil_view(links), extremes.get()});
-    extremes.close();
     const Extremes all = extremes.read();
     const auto volume = static_cast<double>(lattice.volume());
     const double mean = sums[0] / (4 * volume);

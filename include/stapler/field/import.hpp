@@ -83,7 +83,6 @@ class Importer {
   /// Waits for all sites, and throws if a link was not in the group.
   void finish(const std::string& source = "the array") {
     join();
-    refused_.close();
     const Tally refused = refused_.read();
     if (refused.count == 0) return;
     throw InvalidLinks(concat(source, " has ", refused.count, " link(s) that are not ",

@@ -40,27 +40,28 @@ class DeviceCounts {
  public:
   explicit DeviceCounts(const Context<Backend>& context)
       : context_(context), counts_(context.template allocate<Counts>(1)) {
-    context.backend().stream().fill(get(), 0, sizeof(Counts));
+    stream_->fill(get(), 0, sizeof(Counts));
   }
 
   Counts* get() const { return counts_.data(); }
 
-  /// Call it after the last kernel that counts. read() does not wait for any queued later.
-  void close() const { side_stream().wait_for(context_.backend().stream()); }
+  /// After this, read() does not wait for kernels that are queued later.
+  void close() {
+    stream_ = &context_.lane(0).stream;
+    stream_->wait_for(context_.backend().stream());
+  }
 
   /// Of all ranks.
   Counts read() const {
     Counts counts{};
-    side_stream().copy(&counts, get(), sizeof(Counts));
-    side_stream().synchronize();
+    context_.backend().fetch(*stream_, &counts, get(), sizeof(Counts));
     return context_.ranks().sum(counts);
   }
 
  private:
-  auto& side_stream() const { return context_.lane(0).stream; }
-
   Context<Backend> context_;
   Buffer<Backend, Counts> counts_;
+  typename Backend::Stream* stream_ = &context_.backend().stream();
 };
 
 }  // namespace stapler::detail

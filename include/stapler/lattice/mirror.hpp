@@ -11,14 +11,12 @@ template <class Backend, class T>
 class Mirror {
  public:
   STAPLER_COLD Mirror(const Context<Backend>& context, std::size_t count)
-      : host(count),
-        stream_(context.backend().stream()),
-        device_(context.template allocate<T>(count)) {}
+      : host(count), backend_(context.backend()), device_(context.template allocate<T>(count)) {}
 
   Mirror(const Mirror&) = delete;
   Mirror& operator=(const Mirror&) = delete;
   STAPLER_OUTLINE ~Mirror() {
-    if (uploading_) stream_.drain();
+    if (uploading_) backend_.stream().drain();
   }
 
   /// After upload(), it must stay as it is until the stream has been waited for.
@@ -27,16 +25,16 @@ class Mirror {
   T* device() const { return device_.data(); }
   STAPLER_OUTLINE void upload() {
     uploading_ = !host.empty();
-    if (uploading_) stream_.copy(device(), host.data(), host.size() * sizeof(T));
+    if (uploading_) backend_.stream().copy(device(), host.data(), host.size() * sizeof(T));
   }
   STAPLER_OUTLINE void download() {
-    if (!host.empty()) stream_.copy(host.data(), device(), host.size() * sizeof(T));
-    stream_.synchronize();
+    if (!host.empty())
+      backend_.fetch(backend_.stream(), host.data(), device(), host.size() * sizeof(T));
     uploading_ = false;
   }
 
  private:
-  typename Backend::Stream& stream_;
+  Backend& backend_;
   Buffer<Backend, T> device_;
   bool uploading_ = false;
 };

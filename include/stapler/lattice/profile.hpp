@@ -16,9 +16,7 @@ double copy_rate(const Context<Backend>& context) {
   constexpr int copies = cpu ? 1 : 10;
   constexpr std::size_t bytes = std::size_t{1} << (cpu ? 28 : 30);
   if (context.memory().spare() < 2 * bytes) return NAN;
-  const auto give_back = [&](std::byte* data) { context.backend().release(data); };
-  const std::unique_ptr<std::byte, decltype(give_back)> buffer(
-      static_cast<std::byte*>(context.backend().allocate(2 * bytes, Source::pool)), give_back);
+  const auto buffer = detail::borrow<std::byte>(context.backend(), 2 * bytes);
   if (!buffer) return NAN;
   auto& stream = context.backend().stream();
   stream.fill(buffer.get(), 0, 2 * bytes);

@@ -125,7 +125,6 @@ STAPLER_COLD CoarseMatrices<Backend, Nc, M> inverse_of_sites(const Lattice<Backe
   Backend::template launch_phases<Invert::threads, 2>(
       lattice.context().backend().stream(), sweep.size(),
       Invert{sweep, terms, sites.data(), counts.get()});
-  counts.close();
   if (const Tally singular = counts.read(); singular.count > 0)
     throw InvalidArgument(concat("X is singular at ", singular.count, " site(s), the first being ",
                                  singular.first_site(geometry)));

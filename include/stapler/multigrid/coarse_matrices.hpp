@@ -290,7 +290,6 @@ class CoarseMatrices {
     const Sweep sweep(geometry, Region::own(geometry), SiteOrder::natural());
     Backend::template launch_phases<Pack::threads, 4>(stream, sweep.size() * slots,
                                                       Pack{sweep, view_, source, counts.get()});
-    counts.close();
     const MatrixFaults faults = counts.read();
     if (faults.not_finite.count > 0)
       throw InvalidArgument(concat(name, " is not finite, or too large for its precision, at ",

@@ -48,7 +48,6 @@ class Transfer {
     Backend::template launch_phases<Kernel::threads, 2>(
         fine_.context().backend().stream(), coarse_.geometry().local_volume(),
         Kernel{coarse_.geometry(), basis(), detail::vectors(vectors), counts.get()});
-    counts.close();
     const detail::Tally dependent = counts.read();
     if (dependent.count == 0) return;
     throw InvalidArgument(detail::concat("the vectors are linearly dependent or not finite on ",

@@ -138,7 +138,7 @@ STAPLER_OUTLINE ForceReport hisq_force(Momenta& momenta, double step,
     second.add_fat(sum ? *sum : sets[0].fat, c);
   }
 
-  const DeviceCounts<Backend, Counter> svd(lattice.context());
+  DeviceCounts<Backend, Counter> svd(lattice.context());
   for_each<4, BlockShape<32, 2>>(
       lattice,
       UnitarizationDerivative<Stored>{v.view().unchecked, matrices_of(w), matrices_of(bar),

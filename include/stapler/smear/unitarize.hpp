@@ -119,8 +119,8 @@ class Unitarization {
     return {out, settings_, counts_.get()};
   }
 
-  /// Call it once the kernels are queued.
-  void close() const { counts_.close(); }
+  /// After this, report() does not wait for kernels that are queued later.
+  void close() { counts_.close(); }
 
   STAPLER_COLD UnitarizeReport report() const {
     const UnitarizeCounts counts = counts_.read();
@@ -159,7 +159,6 @@ UnitarizeReport unitarize(Out& out, const In& in, const UnitarizeSettings& setti
   require_separate(out, in);
   const detail::Unitarization unitarization(in.lattice(), settings);
   detail::copy_links(in.lattice(), unitarization.into(out.view()), in.view());
-  unitarization.close();
   out.set_signs(in.signs());
   return unitarization.report();
 }
