@@ -118,6 +118,16 @@ TEST_CASE("the heatbath finds known plaquettes") {
         0.002);
 }
 
+#ifdef __CUDACC__
+TEST_CASE("more links than a GPU updates at once reach the known plaquette", "[large]") {
+  auto gauge = cold_start(test::lattice({18, 18, 20, 36}));
+  Heatbath heatbath({6});
+  for (int sweep = 0; sweep < 100; ++sweep) heatbath.sweep(gauge);
+  // One field's plaquette scatters by 0.0002.
+  CHECK(std::fabs(naive::plaquette(naive::table_of(gauge)) - 0.5937) < 0.001);
+}
+#endif
+
 TEST_CASE("a chain continues bit for bit from its seed and count") {
   const auto lattice = test::lattice({4, 2, 4, 6});
   auto straight = hot_start(lattice, {3});
