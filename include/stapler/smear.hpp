@@ -1,5 +1,5 @@
 // All that a program needs to smear links, in fields or in its own arrays. It has no files and no
-// sums, and so takes nvcc seven seconds less than stapler.hpp.
+// sums, and so compiles faster than stapler.hpp.
 #pragma once
 
 #include "stapler/backend/default.hpp"

@@ -29,6 +29,16 @@ check installed "-DCMAKE_PREFIX_PATH=$work/moved" -DWITH_CUDA=ON "$@"
 installed/cpp_first >one
 installed/cu_first | cmp - one
 
+# smear.hpp lacks the GPU's sums, so smearing must do without.
+nvcc -std=c++17 -Imoved/include -ptx --fdevice-syntax-only -o smear.ptx -x cu - <<'END'
+#include <stapler/smear.hpp>
+void smear(const stapler::GaugeField<stapler::Cuda>& gauge, stapler::LinkArray<double> array) {
+  hisq_links(gauge);
+  hisq_links(gauge.lattice(), stapler::ImprovedArrays{array, array}, array);
+  improved_links(gauge.lattice(), stapler::ImprovedArrays{array, array}, array, {});
+}
+END
+
 check fetched "-DSTAPLER_URL=file://$root" "-DSTAPLER_TAG=$(git -C "$root" rev-parse HEAD)" "$@"
 test ! -e fetched/_deps/stapler-build/examples
 test ! -e fetched/_deps/stapler-build/test

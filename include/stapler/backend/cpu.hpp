@@ -120,7 +120,7 @@ class Cpu {
     });
   }
 
-  /// Waits for the stream, and copies to the host.
+  /// Waits for the stream, and copies the start of a buffer to the host.
   static void fetch(Stream& /*stream*/, void* to, const void* from, std::size_t bytes) {
     Stream::copy(to, from, bytes);
   }

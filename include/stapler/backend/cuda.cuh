@@ -115,8 +115,8 @@ class Cuda {
                                                                         body);
   }
 
-  /// Waits for the stream, and copies to the host. A kernel hands over a few words
-  /// 4 µs sooner than a copy engine.
+  /// Waits for the stream, and copies the start of a buffer to the host. A kernel hands over a few
+  /// words 4 µs sooner than a copy engine.
   STAPLER_OUTLINE void fetch(Stream& stream, void* to, const void* from, std::size_t bytes) {
     if (bytes > result_bytes || bytes % 4 != 0) {
       stream.copy(to, from, bytes);
@@ -160,7 +160,7 @@ class Cuda {
   static void launch_teams(Stream& stream, int blocks, const Body& body);
 
  private:
-  static constexpr std::size_t result_bytes = 4096;
+  static constexpr std::size_t largest_sum = 1024, result_bytes = 4096;
 
   /// Clears an expected failure, so that the application's own checks do not find it.
   static bool succeeded(cudaError_t status) {

@@ -76,7 +76,7 @@ template <int Threads, int Resident, class Body>
 auto Cuda::sum(int blocks, const Body& body) {
   using Value = decltype(body(0, 0));
   using Gather = detail::GatherSums<Value>;
-  static_assert(sizeof(Value) <= result_bytes, "too many numbers in one sum");
+  static_assert(sizeof(Value) <= largest_sum, "too many numbers in one sum");
   if (blocks == 0) return Value{};
 
   const auto sums = detail::borrow<Value>(*this, blocks);

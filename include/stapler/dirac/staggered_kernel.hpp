@@ -154,10 +154,13 @@ struct Dslash {
     add(sum, Real{-1} * adjoint(Format::unpack(backward, factor)), v, behind);
   }
 
-  /// Links stream through L2, and would leave it unused. Those of two directions in the first
-  /// blocks, about 20 MB, stay for the next call, which gains up to a sixth from 16⁴ to 24⁴.
+  /// Links stream through L2, and would leave it unused. Those of two directions in the launch's
+  /// first blocks, 18 MB in half and 27 in single, stay for the next call. That gains up to a sixth
+  /// from 16⁴ to 24⁴. It is a hint to the cache, and the only use that a functor makes of the
+  /// order.
   STAPLER_HD void keep_some_links(Site x, Spot at) const {
-    if (!in_first_blocks(660)) return;
+    constexpr int kept_blocks = 660;  // fitted on an H100
+    if (!in_first_blocks(kept_blocks)) return;
     STAPLER_NO_UNROLL
     for (int mu = 0; mu < 2; ++mu) {
       keep_pair<typename LinkFormats<P>::General, 1>(x, at, mu);

@@ -231,7 +231,10 @@ SiteOrder wilson_order(const Geometry& geometry, int sources, bool team) {
   const double row_bytes =
       2.0 * geometry.local_extents()[geometry.row_axis()] * VectorFormat<P>::size * sources;
   const int side = static_cast<int>(std::sqrt(5e6 / row_bytes));
-  return {team ? Extents{16, 2, 1, 1} : Extents{16, 2, 2, 2}, {1024, 2 * side + 2, side / 2 + 1}};
+  SiteOrder order{team ? Extents{16, 2, 1, 1} : Extents{16, 2, 2, 2},
+                  {1024, 2 * side + 2, side / 2 + 1}};
+  order.deepens = false;
+  return order;
 }
 
 /// Queues D from the other parity to `parity`, with the halo exchanged while the core is computed.

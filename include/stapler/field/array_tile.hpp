@@ -8,6 +8,7 @@ namespace stapler::detail {
 /// run of the array.
 template <class T, int Entries, int Reals>
 struct ArrayTile {
+  static_assert(Entries % 32 == 0);
   /// An odd length spreads the rows over the banks.
   Array<Array<T, Reals | 1>, Entries> rows;
   Array<T*, Entries> places;

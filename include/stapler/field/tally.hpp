@@ -51,7 +51,7 @@ class DeviceCounts {
     stream_->wait_for(context_.backend().stream());
   }
 
-  /// Of all ranks.
+  /// Of all ranks. Other streams that count must have joined the main one.
   Counts read() const {
     Counts counts{};
     context_.backend().fetch(*stream_, &counts, get(), sizeof(Counts));

@@ -88,8 +88,10 @@ void update_all_links(LinkField<Backend, Stored, SU3>& gauge, const Update& upda
     const UpdateLinks<decltype(links), Update> kernel{links, which, update};
     // Three blocks on a multiprocessor are the faster, unless four take all sites at once.
     if constexpr (!Backend::shares_host_memory) {
-      if (geometry.local_volume() <= 4 * 128 * gauge.lattice().context().backend().processors()) {
-        for_each_reading<1, BlockShape<128, 4>>(gauge, staple_reach, kernel);
+      using Full = BlockShape<128, 4>;
+      const int processors = gauge.lattice().context().backend().processors();
+      if (geometry.local_volume() <= Full::sites * Full::resident * processors) {
+        for_each_reading<1, Full>(gauge, staple_reach, kernel);
         continue;
       }
     }

@@ -23,6 +23,8 @@ struct SiteOrder {
   /// three of the four neighbours that a staggered operator reads along their line, and adjacent
   /// ones none.
   bool interleaved = false;
+  /// Whether a column with fewer than tile[0] * column[1] sites in x and y makes up for that in z.
+  bool deepens = true;
 
   /// The order of files, and as a rule of memory: best for kernels that read no neighbours.
   static SiteOrder natural() {
@@ -30,11 +32,11 @@ struct SiteOrder {
     return {{all, 1, 1, 1}, {all, all, all}, false};
   }
 
-  /// Rows that are not whole half tiles share cache lines with the next, so they are visited in
-  /// turn.
+  /// A row that is not whole half tiles shares cache lines with the next in memory. That one then
+  /// follows it: the tile is flat in z and t, and nothing is interleaved.
   SiteOrder for_rows(int length) const {
     if (2 * length % std::max(tile[0], 1) == 0) return *this;
-    return {{tile[0], tile[1], 1, 1}, column, follows_rows, false};
+    return {{tile[0], tile[1], 1, 1}, column, follows_rows, false, deepens};
   }
 };
 
@@ -58,8 +60,7 @@ class Sweep {
       tile_[mu] = Divisor(tile);
       column_[mu] = Divisor(column);
       if (mu == 1 || mu == 2) columns_[mu - 1] = Divisor(tiles / column);
-      if (mu == 1) {
-        // A column that is narrow in x and y may be deeper in z.
+      if (mu == 1 && order.deepens) {
         const double room = 1.0 * order.tile[0] * order.column[1] / n[0] / (column * tile);
         fitted.column[2] = static_cast<int>(std::fmin(order.column[2] * std::fmax(room, 1), n[2]));
       }
@@ -131,7 +132,7 @@ class ParitySweep {
       : sweep_(geometry,
                region.slices(geometry.row_axis(), region.origin[geometry.row_axis()],
                              region.extents[geometry.row_axis()] / 2),
-               {order.tile, order.column}),
+               {order.tile, order.column, true, false, order.deepens}),
         start_(parity + region.origin[0] + region.origin[1] + region.origin[2] + region.origin[3]) {
     if (order.for_rows(region.extents[geometry.row_axis()] / 2).interleaved)
       interleaved_ = {region.extents[1 - geometry.row_axis()] & ~3, region.extents[2] & ~3,
