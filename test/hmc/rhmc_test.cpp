@@ -347,12 +347,12 @@ TEST_CASE("of two runs in one folder, the second waits for the first and is then
   std::future<void> second;
   {
     detail::CheckpointFolder first(scratch / "");
-    first.prepare(ahead);
+    const auto change = first.prepare(ahead);
     second = std::async(std::launch::async, [&] { save_checkpoint(scratch / "", behind); });
     // However slow the machine, it cannot be done while the folder is held.
     CHECK(second.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout);
     CHECK(scratch.files() == 0);
-    first.commit();
+    first.commit(change);
   }
   check_error<InvalidArgument>("1 trajectories that this chain does not continue",
                                [&] { second.get(); });
