@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(stapler VERSION 0.1.0 DESCRIPTION "Lattice QCD on NVIDIA GPUs" LANGUAGES CXX)
 
 add_library(stapler INTERFACE)

@@ -21,9 +21,9 @@ struct Job {
   std::string gauge;
 
   bool selects(const std::string& name) const {
-    return prefixes.empty() ||
-           std::any_of(prefixes.begin(), prefixes.end(),
-                       [&](const std::string& prefix) { return name.rfind(prefix, 0) == 0; });
+    return prefixes.empty() || std::ranges::any_of(prefixes, [&](const std::string& prefix) {
+             return name.starts_with(prefix);
+           });
   }
 
   /// With --nsrc a case of twelve sources runs with each count instead, under the name for that.
@@ -55,12 +55,11 @@ bool runs_at(const Case& which, const Extents& extents, const Job& job) {
   if (!job.selects(which.name)) return false;
   // Coarse matrices would not fit on the lattices of the other cases, and trajectories take long.
   if (job.prefixes.empty() &&
-      ((job.extents && which.name.rfind("coarse", 0) == 0) || which.name == "trajectory"))
+      ((job.extents && which.name.starts_with("coarse")) || which.name == "trajectory"))
     return false;
   if (job.extents) return !which.needs_even_extents || all_even(extents);
   const auto named = [&](const bench::Baseline& row) { return row.name == which.name; };
-  if (std::any_of(bench::baselines.begin(), bench::baselines.end(), named))
-    return baseline(which.name, extents) != nullptr;
+  if (std::ranges::any_of(bench::baselines, named)) return baseline(which.name, extents) != nullptr;
   return !job.prefixes.empty() && extents == hypercube(which.extent);
 }
 
@@ -111,8 +110,8 @@ void run(const driver::Program& program, const stapler::Context<Backend>& contex
                            bench::dynamics_cases<Backend>()})
     cases.insert(cases.end(), more.begin(), more.end());
   for (const std::string& prefix : job.prefixes) {
-    const auto matches = [&](const auto& which) { return which.name.rfind(prefix, 0) == 0; };
-    if (std::any_of(cases.begin(), cases.end(), matches)) continue;
+    const auto matches = [&](const auto& which) { return which.name.starts_with(prefix); };
+    if (std::ranges::any_of(cases, matches)) continue;
     std::string names;
     for (const auto& which : cases) names += ' ' + which.name;
     throw stapler::InvalidArgument(

@@ -93,7 +93,7 @@ class Harness {
       for (int i = 0; i < calls; ++i) work();
       context.synchronize();
       const auto seconds = context.ranks().gather(clock.seconds());
-      return 1e3 * *std::max_element(seconds.begin(), seconds.end()) / calls;
+      return 1e3 * std::ranges::max(seconds) / calls;
     };
     context.release_idle_memory();
     std::this_thread::sleep_for(std::chrono::milliseconds(300));
@@ -106,7 +106,7 @@ class Harness {
     const int calls = calls_ > 0 ? calls_ : slow ? 1 : static_cast<int>(batch_ms / batch(1)) + 1;
     std::vector<double> times(slow ? 3 : 5);
     for (double& ms : times) ms = batch(calls);
-    std::sort(times.begin(), times.end());
+    std::ranges::sort(times);
     return {times[times.size() / 2], first, context.memory().peak(), halo};
   }
 

@@ -127,7 +127,7 @@ Outcome bus(const Harness<Backend>& h) {
   const std::size_t size = h.array_size();
   const std::size_t bytes = size * sizeof(double);
   stapler::PinnedVector<Backend, double> host(3 * size);
-  std::fill(host.begin(), host.end(), 1.0);
+  std::ranges::fill(host, 1.0);
   const auto device = context.template allocate<double>(3 * size);
   auto& down = context.backend().stream();
   auto& up = context.lane(0).stream;

@@ -1,19 +1,20 @@
 # How stapler's own programs are compiled. Users of the library need none of this.
 option(STAPLER_CUDA "Compile for the GPU if nvcc is found" ON)
-option(STAPLER_WERROR "Treat warnings as errors" OFF)
 
-set(CMAKE_CXX_STANDARD 17)
-set(CMAKE_CUDA_STANDARD 17)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "stapler's programs need GCC 16, not ${CMAKE_CXX_COMPILER_VERSION}. "
+                      "Set CXX, or take the library alone with -DSTAPLER_BUILD_PROGRAMS=OFF.")
+endif()
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CUDA_STANDARD 20) # the newest that nvcc 13.0 has
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-if(STAPLER_CUDA)
-  include(CheckLanguage)
-  check_language(CUDA)
-endif()
-
+# An nvcc that refuses its host compiler is an error, and no reason to build for the CPU alone.
+find_program(nvcc nvcc HINTS ENV CUDA_PATH PATH_SUFFIXES bin NO_CACHE)
 set(STAPLER_HAS_CUDA OFF)
-if(STAPLER_CUDA AND CMAKE_CUDA_COMPILER)
+if(STAPLER_CUDA AND (nvcc OR CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX}))
   set(STAPLER_HAS_CUDA ON)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     # This machine's GPU, or an H100 if it has none.
@@ -36,10 +37,6 @@ if(NOT STAPLER_HAS_MPI)
 endif()
 
 set(warnings -Wall -Wextra -Wshadow)
-if(STAPLER_WERROR)
-  list(APPEND warnings -Werror)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
-endif()
 list(JOIN warnings "," host_warnings)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")

@@ -23,7 +23,7 @@ configure() {
   local command=(cmake -S "$root" --preset default "$@")
   PATH=$PATH:/usr/local/cuda/bin
   "${command[@]}" 2>/dev/null | grep '^-- stapler' >&2 && return
-  install_packages cmake make g++ zlib1g-dev libeigen3-dev libcli11-dev nlohmann-json3-dev catch2
+  install_packages make zlib1g-dev libeigen3-dev libcli11-dev nlohmann-json3-dev catch2
   rm -f "$root/build/CMakeCache.txt"
   "${command[@]}" >&2
 }

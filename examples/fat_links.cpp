@@ -88,7 +88,7 @@ double error_against_naive(naive::Table u, const naive::Table& fat, const naive:
                            const Job& job) {
   driver::show_progress("summing every path on the CPU");
   auto c = job.action == Action::asqtad ? naive::asqtad(job.u0.value) : naive::fat7();
-  std::copy(job.given.begin(), job.given.end(), c.begin());
+  std::ranges::copy(job.given, c.begin());
   if (job.hisq()) {
     u = naive::Table(u.extents, naive::unitarized(naive::fat(std::cref(u), naive::fat7())));
     c = naive::hisq_second_level(job.epsilon.value);

@@ -72,7 +72,7 @@ stapler::WilsonSolver<Backend> wilson_solver(const stapler::GaugeField<Backend>&
   driver::show_progress("");
   if (job.verbose && gauge.lattice().ranks().rank() == 0)
     std::cerr << to_string(solver.choices()) << '\n';
-  return std::move(solver);
+  return solver;
 }
 
 void show(const driver::Program& program, const Job& job, driver::Record record,

@@ -87,7 +87,7 @@ void show(const driver::Program& program, const Job& job, driver::Record record,
                        {{"trajectory", "plaquette", plaquettes, driver::Scale::linear, 1},
                         {"trajectory", "ΔH", delta_h, driver::Scale::linear, 1}});
   });
-  const auto taken = static_cast<double>(std::count(accepted.begin(), accepted.end(), true));
+  const auto taken = static_cast<double>(std::ranges::count(accepted, true));
   if (!all.empty()) record.emplace_back("acceptance", taken / static_cast<double>(all.size()));
   program.print_series(
       record, "trajectory",

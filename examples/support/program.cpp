@@ -66,8 +66,7 @@ void print_table(const std::vector<Record>& rows, int digits) {
   for (const Record& row : rows) {
     lines.emplace_back();
     for (const auto& [key, value] : row) {
-      const std::size_t column =
-          std::find(lines[0].begin(), lines[0].end(), key) - lines[0].begin();
+      const std::size_t column = std::ranges::find(lines[0], key) - lines[0].begin();
       if (column == lines[0].size()) lines[0].push_back(key);
       lines.back().resize(std::max(lines.back().size(), column + 1));
       lines.back()[column] = to_text(value, digits);
@@ -91,7 +90,7 @@ std::vector<std::string> arguments(int argc, char** argv) {
   std::vector<std::string> words;
   for (int i = argc - 1; i > 0; --i) {
     words.emplace_back(argv[i]);
-    if (words.back().rfind("-.", 0) == 0) words.back().insert(1, "0");
+    if (words.back().starts_with("-.")) words.back().insert(1, "0");
   }
   return words;
 }
@@ -159,7 +158,7 @@ void Program::choose(const std::string& name, const std::vector<std::string>& wo
                      const std::string& initial, const std::string& help,
                      const std::function<void(std::size_t)>& set) {
   const auto choose = [words, set](const std::string& word) {
-    set(std::find(words.begin(), words.end(), word) - words.begin());
+    set(std::ranges::find(words, word) - words.begin());
   };
   state_->app.add_option_function<std::string>(name, choose, help)
       ->transform(CLI::IsMember(words, CLI::ignore_case))
@@ -175,7 +174,7 @@ int Program::run(int argc, char** argv, const std::function<void()>& body) {
   const auto fail = [&](std::string cause, int status) {
     if (world && world->all_failed() && ranks().rank() != 0) return status;
     show_progress("");
-    std::replace(cause.begin(), cause.end(), '\n', ' ');
+    std::ranges::replace(cause, '\n', ' ');
     std::cerr << state_->app.get_name() + ": " + cause + '\n';
     return status;
   };
@@ -207,8 +206,8 @@ void Program::print(const Record& record, const std::vector<Record>& rows) const
     return;
   }
   for (const auto& [key, value] : record) {
-    const bool rate = key == "seconds" || key.find("_gbs") != std::string::npos ||
-                      key == "gflops" || key == "error" || key == "residual";
+    const bool rate = key == "seconds" || key.ends_with("_gbs") || key == "gflops" ||
+                      key == "error" || key == "residual";
     std::cout << std::left << std::setw(16) << key << to_text(value, rate ? 4 : 15) << '\n';
   }
   if (!rows.empty()) print_table(rows, 4);
@@ -216,7 +215,7 @@ void Program::print(const Record& record, const std::vector<Record>& rows) const
 
 void Program::print_series(Record record, const std::string& index, const Record& series,
                            int first) const {
-  if (state_->json) record.insert(record.end(), series.begin(), series.end());
+  if (state_->json) record.append_range(series);
   print(record);
   if (state_->json) return;
   const Json columns = to_json(series);
@@ -266,7 +265,7 @@ void require_different_files(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     if (path.empty()) continue;
     const auto file = std::filesystem::weakly_canonical(std::filesystem::absolute(path));
-    if (std::count(seen.begin(), seen.end(), file) > 0) {
+    if (std::ranges::contains(seen, file)) {
       throw stapler::InvalidArgument(
           path + " is named twice: an output would replace the input or another output");
     }

@@ -2,7 +2,7 @@
 #
 # Each cpp block of README.md and docs/*.md must occur in a source under examples/ or test/docs/,
 # apart from white space and // comments. Each relative link must reach its file and its heading.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 if(NOT DEFINED ROOT)
   set(ROOT ${CMAKE_CURRENT_LIST_DIR}/../..)
 endif()

@@ -21,7 +21,7 @@ struct Run {
 Run run(const std::string& command, const std::string& launcher = "") {
   const test::Scratch scratch;
   const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const bool times = command.rfind("bench", 0) == 0 || command.rfind("multigrid_bench", 0) == 0;
+  const bool times = command.starts_with("bench") || command.starts_with("multigrid_bench");
   const std::string folder = times ? "benchmarks" : "examples";
   const std::string line = launcher + " '" + (build / folder).string() + "'/" + command + " >" +
                            scratch / "out" + " 2>" + scratch / "err";
@@ -43,7 +43,7 @@ void check_fails(const std::string& command, const std::string& words) {
   CHECK((result.status == 1 || result.status == 2));
   CHECK(result.out.empty());
   CHECK(result.err.find('\n') + 1 == result.err.size());
-  CHECK(result.err.find(words) != std::string::npos);
+  CHECK(result.err.contains(words));
 }
 
 double difference(const json& a, const json& b) {
@@ -121,7 +121,7 @@ TEST_CASE("the drivers give the same results under mpirun") {
 
   const Run refused = run(smear + " --gridsize 1 1 4 1", four);
   CHECK(refused.status == 1);
-  CHECK(refused.err.find("fat_links: the rank grid 1x1x4x1 does not divide") != std::string::npos);
+  CHECK(refused.err.contains("fat_links: the rank grid 1x1x4x1 does not divide"));
   CHECK(refused.err.find("fat_links:") == refused.err.rfind("fat_links:"));
 }
 #endif
@@ -135,15 +135,15 @@ TEST_CASE("pion gives one correlator in every precision, and draws it") {
   CHECK(first["residual"].get<double>() <= 1e-10);
   CHECK(first["correlator"][0] > first["correlator"][3]);
   const std::string plot = test::load(scratch / "plot.svg");
-  CHECK(plot.find("a&#60;b&#38;c") != std::string::npos);
-  CHECK(plot.find("<circle") != std::string::npos);
+  CHECK(plot.contains("a&#60;b&#38;c"));
+  CHECK(plot.contains("<circle"));
   for (const char* flags :
        {" --prec half", " --prec-sloppy double --recon 18", " --partition 15 --prec-halo half"}) {
     const json other = run_json(pion + flags);
     for (int t = 0; t < 8; ++t)
       CHECK(difference(other["correlator"][t], first["correlator"][t]) < 1e-9);
   }
-  CHECK(run(pion + " --action staggered").out.find("effective_mass") != std::string::npos);
+  CHECK(run(pion + " --action staggered").out.contains("effective_mass"));
   check_fails(pion + " --max-iterations 3", "max_iterations was reached");
   check_fails("pion --dim 4 4 4 4 --source 0 4 0 0", "outside the 4x4x4x4 lattice");
   check_fails("pion --dim 4 4 3 4", "need even extents");
@@ -303,7 +303,7 @@ TEST_CASE("pion agrees with MILC on 1, 2 and 4 ranks", "[reference]") {
     for (std::string key : {"action", "mass", "kappa", "csw", "u0", "naik_epsilon"}) {
       if (!known.contains(key)) continue;
       const std::string value = known[key].dump();
-      std::replace(key.begin(), key.end(), '_', '-');
+      std::ranges::replace(key, '_', '-');
       command.append(" --").append(key).append(" ").append(value);
     }
     const json pion = run_json(

@@ -1,6 +1,6 @@
 # A user's project, which check.sh builds outside the checkout. It takes stapler from the git
 # repository at STAPLER_URL if that is set, and otherwise from an installed package.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(user LANGUAGES CXX)
 
 if(STAPLER_URL)
