@@ -117,9 +117,9 @@ TEST_CASE("foreign and corrupt headers are refused with the cause") {
   check_error<FileError>("not a regular file", [] { read_gauge(context(), "/"); });
 
   const std::string milc = sample_file({FileFormat::milc});
-  refused("absurd extents", std::string(milc).replace(4, 1, 1, '\x7f'));
-  refused("too short", std::string(milc).replace(6, 1, 1, '\x7f'));
-  refused("too long", std::string(milc).replace(7, 1, 1, '\x02'));
+  refused("absurd extents", std::string(milc).replace(4, 1, "\x7f"));
+  refused("too short", std::string(milc).replace(6, 1, "\x7f"));
+  refused("too long", std::string(milc).replace(7, 1, "\x02"));
   check_error<FileError>("is 3x4x2x5, not 3x4x5x2",
                          [&] { read_bytes(milc, {Extents{3, 4, 5, 2}}); });
 

@@ -20,7 +20,7 @@ moved/bin/stapler-pion --gauge field --mass 0.01 | awk '$1 ~ /^[0-9]+$/ { print 
 mkdir user
 cp "$root"/test/package/{CMakeLists.txt,from_*} "$root/examples/first_program.cpp" user
 check() {
-  cmake --no-warn-unused-cli -S user -B "$@" >/dev/null
+  cmake -Wno-unused-cli -S user -B "$@" >/dev/null
   cmake --build "$1" --parallel "$(nproc)" >/dev/null
   "$1/first_program" field | paste - expected |
     awk '{ print } !($2 > 0 && ($1 / $2 - 1)^2 < 1e-16) { wrong = 1 } END { exit wrong || NR != 4 }'

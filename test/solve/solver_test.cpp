@@ -10,9 +10,8 @@ using test::failure_of;
 namespace {
 
 const test::Dirac& small_dirac() {
-  // With parentheses for the braces, nvcc 13.0 aborts in C++20.
   static const auto* const dirac =
-      new test::Dirac{test::Dirac::hisq(test::lattice({4, 2, 6, 8}), 0.05)};
+      new test::Dirac(test::Dirac::hisq(test::lattice({4, 2, 6, 8}), 0.05));
   return *dirac;
 }
 
