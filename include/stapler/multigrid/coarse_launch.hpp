@@ -33,7 +33,7 @@ STAPLER_OUTLINE void launch_coarse(const Lattice<Backend>& lattice,
   if constexpr (!Backend::shares_host_memory && std::is_same_v<M, Half> && sizeof(Real) == 4 &&
                 Nc % 8 == 0 && Nc <= 32) {
     using Kernel = CoarseTensorProduct<Nc, P>;
-    if (batch.count >= 4 && Backend::template has_tensor_cores<Kernel>())
+    if (batch.count >= 3 && Backend::template has_tensor_cores<Kernel>())
       return launch((batch.count + Kernel::width - 1) / Kernel::width,
                     [&](const SiteBlocks& blocks) { return Kernel{blocks, work, batch}; });
   }
