@@ -235,7 +235,8 @@ TEST_CASE("multigrid chooses blocks for any even extents, and says so") {
   has(chosen({32, 32, 32, 32}), "level 2: 4x4x4x4, smoothing");
   has(chosen({64, 64, 64, 96}), "level 3: 4x4x4x6, smoothing");
   has(chosen({6, 10, 18, 2}), "blocks 3x5x4x1 to 3x5x5x1");
-  has(chosen({20, 20, 20, 64}), "level 1: 6x4x6x14");  // 254 sites to a block
+  has(chosen({20, 20, 20, 64}), "level 1: 4x4x4x20");
+  has(chosen({24, 24, 24, 48}), "level 1: 6x6x6x12, blocks 1x1x3x2 to 2x2x3x2");
   for (int extent = 2; extent < 200; extent += 2) {
     const Blocking blocking = Blocking::near({extent, 8, 8, 8}, 4);
     CHECK(blocking.largest()[0] <= 5);

@@ -28,8 +28,8 @@ struct Blocking {
     return blocking;
   }
 
-  /// The even numbers of blocks whose sides are nearest to this one, and at least 2 where they
-  /// can be. Each direction makes up for the rounding of those before it, by up to a fifth.
+  /// Even numbers of blocks whose sides are near this one. Each direction makes up for the rounding
+  /// of those before it, by up to a fifth.
   STAPLER_COLD static Blocking near(const Extents& fine, double side) {
     Blocking blocking{fine, {2, 2, 2, 2}};
     double excess = 1;
@@ -40,7 +40,15 @@ struct Blocking {
         return fine[mu] > std::min(std::sqrt(n * (n + 2.0)) * wish, 1.25 * n * side);
       };
       while (2 * (n + 2) <= fine[mu] && too_long()) n += 2;
+      // The next level can halve a multiple of 4.
+      if (n % 4 == 2 && fine[mu] <= 1.25 * (n - 2) * side) n -= 2;
       excess *= fine[mu] / (n * side);
+    }
+    // 6 cannot be halved, and too many sides of 3 cost a coarse level another iteration.
+    for (int mu = 0; mu < 4 && side <= 2 && excess > std::sqrt(2.0); ++mu) {
+      if (fine[mu] != 6) continue;
+      blocking.coarse[mu] = 4;
+      excess /= 2;
     }
     return blocking;
   }
